@@ -1,0 +1,3 @@
+from harnessforge.cli import main
+
+main()

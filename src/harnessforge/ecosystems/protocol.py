@@ -1,0 +1,134 @@
+"""All that the stages know of a language."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from typing import ClassVar, Literal, NamedTuple
+
+from msgspec import Struct
+
+from harnessforge.records.steps import TestStatus
+from harnessforge.records.store import Store
+from harnessforge.records.verdict import Outcome
+from harnessforge.sandbox.protocol import Runtime, Sandbox
+from harnessforge.settings.environment import EnvironmentSpec
+
+Role = Literal["source", "test", "config", "docs", "other"]
+"""`source`: the Dev's work, package data included. `test`: tests, their helpers and their data. `config`: manifests,
+lock files and runner configuration."""
+
+
+class TestRun(Struct, kw_only=True):
+    """One run of a project's tests, from the runner's machine-readable report. An id starts with its file's path."""
+
+    __test__ = False
+
+    outcomes: dict[str, Outcome] = {}
+    messages: dict[str, str] = {}
+    """A short reason for each test that did not pass. Never test source."""
+    unloadable: dict[str, str] = {}
+    """Test files that could not be imported or compiled, with the reason. If the runner crashed, all of them."""
+    log: str = ""
+    seconds: float = 0
+    timed_out: bool = False
+
+
+class Symbol(NamedTuple):
+    """A definition in a source file."""
+
+    name: str
+    """Qualified within its module, such as `Cache.get`."""
+    kind: Literal["class", "function", "variable", "import"]
+    signature: str
+    """The declaration as a caller needs it, with no body."""
+    parameters: tuple[str, ...]
+    first_line: int
+    last_line: int
+    public: bool
+    doc: str = ""
+
+
+class Use(NamedTuple):
+    """Something that code relies on: a name, an import path, or a literal text."""
+
+    text: str
+    kind: Literal["name", "attribute", "keyword", "import", "string", "comment"]
+    line: int
+
+
+class Ecosystem(ABC):
+    language: ClassVar[str]
+    artifacts: ClassVar[frozenset[str]]
+    """Names of folders that tools generate. Snapshots leave them out."""
+    lock_files: ClassVar[tuple[str, ...]]
+    """Glob patterns of files that pin dependencies."""
+
+    @abstractmethod
+    def recognises(self, store: Store, tree: str) -> bool:
+        """Whether the tree is a project of this language."""
+
+    @abstractmethod
+    def role(self, path: str) -> Role: ...
+
+    @abstractmethod
+    def is_code(self, path: str) -> bool:
+        """Whether the file is written in this language, and so counts in lines."""
+
+    @abstractmethod
+    def test_files(self, store: Store, tree: str) -> list[str]:
+        """The files that the runner takes tests from."""
+
+    @abstractmethod
+    def tests_affected(self, store: Store, tree: str, changed: Sequence[str]) -> list[str]:
+        """The test files of `tree` that are among the changed paths, or use a changed helper or data file."""
+
+    @abstractmethod
+    def resolve(self, store: Store, tree: str, as_of: datetime, given: EnvironmentSpec) -> EnvironmentSpec:
+        """Pins the environment that `tree` had at `as_of`. What `given` sets wins. Raises `BuildError`."""
+
+    @abstractmethod
+    def runtime(self, environment: EnvironmentSpec) -> Runtime: ...
+
+    @abstractmethod
+    def test_command(self, environment: EnvironmentSpec, files: Sequence[str] = ()) -> str:
+        """The command with which a person runs these test files, or all of them."""
+
+    @abstractmethod
+    def run_tests(
+        self, sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float
+    ) -> TestRun:
+        """Runs test files in a fresh sandbox. One test that hangs or crashes costs no other test its result."""
+
+    @abstractmethod
+    def tampering(self, store: Store, start: str, tree: str, end: str) -> list[str]:
+        """The changes from `start` to `tree` that try to bend the verdict. An honest test or fixture is not one."""
+
+    @abstractmethod
+    def symbols(self, path: str, text: str) -> list[Symbol]: ...
+
+    @abstractmethod
+    def uses(self, path: str, text: str) -> list[Use]: ...
+
+    @abstractmethod
+    def import_path(self, path: str) -> str:
+        """How other code names the module in a source file."""
+
+    @abstractmethod
+    def locate_test(self, test: str) -> tuple[str, str]:
+        """The file of a test id, and the name of the symbol that defines the test."""
+
+    @abstractmethod
+    def runs_tests(self, command: str) -> bool:
+        """Whether a shell command starts one of this language's test runners."""
+
+    @abstractmethod
+    def test_counts(self, output: str) -> TestStatus | None:
+        """The counts in a runner's output for people. For the Mentor only, never for a verdict."""
+
+    @abstractmethod
+    def failure_lines(self, output: str) -> list[str]:
+        """The lines of a runner's or a script's output that say what failed."""
+
+    def combine(self, store: Store, source: str, rest: str) -> str:
+        """A tree with the source of `source`, and the tests, configuration and docs of `rest`."""
+        return store.take(rest, source, lambda path: self.role(path) == "source")

@@ -1,0 +1,129 @@
+"""A forge directory: its settings, and where each file stands."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from harnessforge.errors import BusyError, InputError
+from harnessforge.settings import Settings
+
+
+def checked_name(name: str, what: str) -> str:
+    """`name`, if it is safe as one part of a path."""
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name) or ".." in name:
+        raise InputError(f"{name!r} cannot be a {what}. Use up to 100 letters, digits and `. _ + -`.")
+    return name
+
+
+def natural_order(text: str) -> list[str]:
+    """A sort key that puts M2 before M10."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
+
+
+class Forge:
+    """A forge directory and the settings in force. Nothing is created until something is written.
+
+    Keyword arguments override tables of `harnessforge.toml`; a value of `None` overrides nothing:
+
+        Forge("forge", model={"name": "openai/hy3"}, run={"max_turns": 60})
+    """
+
+    def __init__(self, directory: str | os.PathLike[str] = "forge", **overrides: Mapping[str, Any]) -> None:
+        self.root = Path(directory).expanduser()
+        if self.root.exists() and not self.root.is_dir():
+            raise InputError(f"{self.root} is a file. Give a directory with --dir.")
+        self._overrides = {
+            section: {key: value for key, value in values.items() if value is not None}
+            for section, values in overrides.items()
+        }
+        self.settings = self._load_settings()
+
+    def configured(self, **overrides: Mapping[str, Any]) -> "Forge":
+        """The same directory with further overrides."""
+        merged = {section: {**self._overrides.get(section, {}), **values} for section, values in overrides.items()}
+        return Forge(self.root, **{**self._overrides, **merged})
+
+    def _load_settings(self) -> Settings:
+        path, tables = self.root / "harnessforge.toml", {}
+        if path.exists():
+            from harnessforge.records.documents import read_toml
+
+            tables = read_toml(path)
+            _as_settings(tables, str(path))
+        for section, values in self._overrides.items():
+            tables[section] = {**tables.get(section, {}), **values}
+        return _as_settings(tables, "An option is not valid")
+
+    def store_path(self, name: str) -> Path:
+        return self.root / "repos" / f"{checked_name(name, 'chain name')}.git"
+
+    def plan_path(self, name: str) -> Path:
+        return self.root / "milestones" / f"{checked_name(name, 'chain name')}.yaml"
+
+    def proof_path(self, name: str, milestone: str) -> Path:
+        return self.root / "milestones" / name / f"{checked_name(milestone, 'milestone id')}.proof.json"
+
+    def dockerfile_path(self, name: str) -> Path:
+        return self.root / "dockerfiles" / name / "Dockerfile"
+
+    def hints_dir(self, name: str, milestone: str) -> Path:
+        return self.root / "hint_sources" / name / milestone
+
+    @property
+    def selected_repos_path(self) -> Path:
+        return self.root / "repos" / "selected-repos.yaml"
+
+    @property
+    def trajectories_dir(self) -> Path:
+        return self.root / "trajectories"
+
+    @property
+    def tasks_dir(self) -> Path:
+        return self.root / "tasks"
+
+    @property
+    def datasets_dir(self) -> Path:
+        return self.root / "datasets"
+
+    @property
+    def exports_dir(self) -> Path:
+        return self.root / "exports"
+
+    @property
+    def report_dir(self) -> Path:
+        return self.root / "report"
+
+    def chains(self) -> list[str]:
+        """The names that have a plan."""
+        return sorted(path.stem for path in self.root.glob("milestones/[!.]*.yaml"))
+
+    @contextmanager
+    def lock(self, work: str) -> Iterator[None]:
+        """Holds the right to do `work` (such as "plan click") here. The system frees it if the process dies."""
+        from filelock import FileLock, Timeout
+
+        folder = self.root / ".locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / re.sub(r"[^\w.+-]", "_", work), blocking=False, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BusyError(
+                f"Another command is at work on `{work}` in {self.root}. Wait for it, or stop it."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _as_settings(tables: Mapping[str, Any], where: str) -> Settings:
+    try:
+        return msgspec.convert(tables, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{where}: {str(error).replace('$.', '')}. See docs/settings.md.") from None

@@ -1,0 +1,170 @@
+"""A chain's git store: upstream's history, the mined starts and ends, and every snapshot. No sandbox can read it.
+
+Trees and commits are named by their hex ids, and a commit may be given wherever a tree is asked for.
+"""
+
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import FileMode
+
+from harnessforge.errors import GitError, InputError
+from harnessforge.records.files import write_bytes
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+
+class Entry(NamedTuple):
+    """A file in a tree."""
+
+    id: str
+    mode: int = int(FileMode.BLOB)
+
+
+class Change(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+class Merge(NamedTuple):
+    """A three-way merge. Each conflicting path holds their version in `tree`."""
+
+    tree: str
+    conflicts: list[str]
+
+
+class Store:
+    def __init__(self, path: Path, *, create: bool = False) -> None:
+        self.path = path
+        if create and not (path / "HEAD").exists():
+            config = pygit2.init_repository(path, bare=True).config
+            # Snapshots of a running episode have no ref yet.
+            config["gc.auto"], config["gc.pruneExpire"] = 0, "never"
+        if not (path / "HEAD").exists():
+            raise InputError(f"The git store {path} is missing. Copy the whole forge directory, or run `plan` again.")
+        self.repo = pygit2.Repository(str(path))
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """The output of a git command on the store, untouched by the user's git configuration."""
+        isolated = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
+        command = ["git", "--literal-pathspecs", "--git-dir", str(self.path), "-c", "core.quotePath=false", *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, env=isolated, check=False)
+        if done.returncode:
+            raise GitError(f"git {arguments[0]} failed in {self.path}: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def _tree(self, revision: str) -> pygit2.Tree:
+        try:
+            return self.repo.revparse_single(revision).peel(pygit2.Tree)
+        except (KeyError, ValueError, pygit2.GitError):
+            raise InputError(f"{revision!r} is not in {self.path}. Check the commit, or run `plan` again.") from None
+
+    def tree_of(self, revision: str) -> str:
+        return str(self._tree(revision).id)
+
+    def files(self, tree: str) -> dict[str, Entry]:
+        return {change.path: change.new for change in self.changes(EMPTY_TREE, tree) if change.new}
+
+    def entry(self, tree: str, path: str) -> Entry | None:
+        """The file at `path`; None for a folder or nothing."""
+        try:
+            found = self._tree(tree)[path]
+        except KeyError:
+            return None
+        return None if found.filemode == FileMode.TREE else Entry(str(found.id), found.filemode or 0)
+
+    def content(self, entry: Entry) -> bytes:
+        """A file's bytes. A submodule has none."""
+        return b"" if entry.mode == FileMode.COMMIT else self.repo[entry.id].read_raw()
+
+    def text(self, tree: str, path: str) -> str:
+        """A file's text; empty if there is no such file."""
+        entry = self.entry(tree, path)
+        return self.content(entry).decode(errors="replace") if entry else ""
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        """The files that differ, in path order. A rename is a deletion and an addition."""
+        found = []
+        for delta in self._tree(old).diff_to_tree(self._tree(new), pygit2.enums.DiffOption.INCLUDE_TYPECHANGE).deltas:
+            before, after = (
+                Entry(str(f.id), int(f.mode)) if f.mode else None for f in (delta.old_file, delta.new_file)
+            )
+            found.append(Change(os.fsdecode(delta.new_file.raw_path), before, after))
+        return found
+
+    def patch(self, old: str, new: str, paths: Iterable[str] | None = None, context: int = 3) -> bytes:
+        """A patch that `git apply` turns `old` into `new` with, limited to `paths` if given."""
+        if paths is not None:
+            new = self.take(old, new, set(paths).__contains__)
+        return self.git("diff", "--binary", "--no-renames", f"-U{context}", self.tree_of(old), self.tree_of(new))
+
+    def blob(self, data: bytes, mode: int = int(FileMode.BLOB)) -> Entry:
+        return Entry(str(self.repo.create_blob(data)), mode)
+
+    def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
+        """`tree` with each path set to its entry, or removed for None."""
+        return str(self._edit(self._tree(tree), edits))
+
+    def _edit(self, tree: pygit2.Tree | None, edits: Mapping[str, Entry | None]) -> pygit2.Oid:
+        builder = self.repo.TreeBuilder() if tree is None else self.repo.TreeBuilder(tree)
+        below: defaultdict[str, dict[str, Entry | None]] = defaultdict(dict)
+        for path, entry in edits.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below[name][rest] = entry
+            elif entry:
+                builder.insert(name, entry.id, entry.mode)
+            elif builder.get(name) is not None:
+                builder.remove(name)
+        for name, inner in below.items():
+            present = builder.get(name)
+            folder = present if isinstance(present, pygit2.Tree) else None
+            if str(written := self._edit(folder, inner)) != EMPTY_TREE:
+                builder.insert(name, written, FileMode.TREE)
+            elif folder is not None:
+                builder.remove(name)
+        return builder.write()
+
+    def take(self, tree: str, other: str, wanted: Callable[[str], bool]) -> str:
+        """`tree`, with the paths that `wanted` accepts as they are in `other`."""
+        return self.edit(tree, {change.path: change.new for change in self.changes(tree, other) if wanted(change.path)})
+
+    def merge(self, base: str, ours: str, theirs: str) -> Merge:
+        """Merges file by file, and line by line within a file. No conflict is resolved by guessing."""
+        mine = {change.path: change.new for change in self.changes(base, ours)}
+        edits: dict[str, Entry | None] = {}
+        conflicts = []
+        for path, old, new in self.changes(base, theirs):
+            edits[path] = new
+            if path in mine and mine[path] != new:
+                if merged := self._merge_file(old, mine[path], new):
+                    edits[path] = merged
+                else:
+                    conflicts.append(path)
+        return Merge(self.edit(ours, edits), conflicts)
+
+    def _merge_file(self, base: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry | None:
+        if not (base and ours and theirs):
+            return None
+        ancestor, left, right = (self._tree(self.edit(EMPTY_TREE, {"file": entry})) for entry in (base, ours, theirs))
+        index = self.repo.merge_trees(ancestor, left, right)
+        return None if index.conflicts else Entry(str(index["file"].id), int(index["file"].mode))
+
+    def commit(self, tree: str, message: str, parents: Iterable[str] = (), time: int = 0) -> str:
+        """A commit whose id depends only on the arguments."""
+        author = pygit2.Signature("HarnessForge", "harnessforge@localhost", time, 0)
+        parent_ids = [pygit2.Oid(hex=parent) for parent in parents]
+        return str(self.repo.create_commit(None, author, author, message, self._tree(tree).id, parent_ids))
+
+    def keep(self, object_id: str) -> None:
+        """Puts a ref on a commit or tree, so that it travels with a clone or bundle of the store."""
+        ref = self.path / "refs" / "kept" / object_id
+        if not ref.exists():
+            # Not through libgit2: a process killed while it holds a ref's lock file would block the next one.
+            write_bytes(ref, f"{object_id}\n".encode())
