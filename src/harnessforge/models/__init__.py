@@ -1,0 +1,6 @@
+"""Clients for model endpoints. A provider's SDK is imported when the first request is made."""
+
+from harnessforge.models.dialect import Completion
+from harnessforge.models.model import Model, connect
+
+__all__ = ["Completion", "Model", "connect"]

@@ -1,0 +1,161 @@
+"""A model behind an endpoint. Its errors name the cause and the next step, and never hold the key."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
+
+import msgspec
+
+from harnessforge.errors import ContextFullError, InputError, ProviderError
+from harnessforge.models.address import address_of
+from harnessforge.models.anthropic_messages import AnthropicMessages
+from harnessforge.models.dialect import Completion, Dialect
+from harnessforge.models.openai_chat import OpenAIChat
+from harnessforge.models.pricing import Pricing
+from harnessforge.models.transport import RequestError, Transport
+from harnessforge.records.messages import Json, Message, Tool
+from harnessforge.settings.model import ModelSettings
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_CHECK_SECONDS = 30
+_LONGEST_BACKOFF = 60
+_LONGEST_WAIT = 3600
+_WINDOW_FIELDS = ("max_model_len", "max_input_tokens", "context_length", "context_window")
+
+
+class Model:
+    """Safe to use from many threads."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self.address = address = address_of(settings)
+        self.name = f"{address.provider}/{address.model}"
+        self.context_window = settings.context_window
+        """In tokens, if known. `check` learns it from endpoints that list it."""
+        self.pricing = Pricing(address, settings.prices)
+        dialect = OpenAIChat if address.provider == "openai" else AnthropicMessages
+        self._dialect: Dialect = dialect(address.model, settings, address.base_url)
+        self._transport = Transport(self._dialect, address)
+        self._slot: AbstractContextManager[object] = (
+            threading.Semaphore(settings.max_calls) if settings.max_calls else nullcontext()
+        )
+
+    @property
+    def sampling(self) -> Json:
+        """What every request holds besides the model, the messages and the tools."""
+        return self._dialect.sampling()
+
+    def complete(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> Completion:
+        """The next reply. Raises `ContextFullError`, or `ProviderError` once retrying is of no use."""
+        body = msgspec.json.encode(self._dialect.request(messages, tools))
+        try:
+            reply, usage = self._retrying(lambda: self._post(body), self.settings.retries)
+        except RequestError as failure:
+            raise self._explained(failure) from None
+        return Completion(reply, self.pricing.priced(usage))
+
+    def ask(self, system: str, prompt: str) -> Completion:
+        return self.complete([Message(role="system", content=system), Message(role="user", content=prompt)])
+
+    def require_price(self) -> None:
+        """For a cost limit, which could never be reached at an unknown price."""
+        if not self.pricing.known:
+            raise InputError(
+                f"The price of {self.name} is unknown, so a cost limit cannot be kept. Drop --max-cost, or set "
+                "`prices = { input = ..., output = ... }` (dollars a million tokens) under [model] in "
+                "harnessforge.toml."
+            )
+
+    def check(self) -> None:
+        """Raises `ProviderError` for a wrong key, URL or name. Takes a reply only if no models are listed."""
+        if not self.settings.check:
+            return
+        try:
+            if not self._is_listed():
+                greeting = self._dialect.request([Message(role="user", content="Reply with: ok")], ())
+                self._post(msgspec.json.encode(greeting))
+        except RequestError as failure:
+            # A rate limit shows that the key and the URL are right.
+            if failure.status != 429 or not failure.passing:
+                raise self._explained(failure) from None
+
+    def _is_listed(self) -> bool:
+        seconds = min(self.settings.timeout, _CHECK_SECONDS)
+        try:
+            listing = self._retrying(
+                lambda: self._transport.send(self._dialect.listing_path, None, seconds), min(self.settings.retries, 1)
+            )
+            entry, served = self._dialect.listed(listing), [str(model["id"]) for model in listing.get("data") or ()]
+        except RequestError as failure:
+            if failure.status is None:
+                raise
+            return False
+        except (LookupError, TypeError):
+            return False
+        if entry is None and served:
+            raise ProviderError(
+                f"{self.address.place} has no model named {self.address.model!r}. It lists {', '.join(served[:12])}"
+                f"{' and more' if served[12:] else ''}. Correct --model, or set `check = false` under [model]."
+            )
+        windows = (entry[field] for field in _WINDOW_FIELDS if entry and isinstance(entry.get(field), int))
+        self.context_window = self.context_window or next(windows, None)
+        return entry is not None
+
+    def _post(self, body: bytes) -> Completion:
+        with self._slot:
+            answer = self._transport.send(self._dialect.chat_path, body, self.settings.timeout)
+        try:
+            return self._dialect.completion(answer)
+        except (LookupError, TypeError, AttributeError):
+            raise RequestError(None, "the answer holds no reply") from None
+
+    def _retrying(self, attempt: Callable[[], T], retries: int) -> T:
+        for failures in range(retries):
+            try:
+                return attempt()
+            except RequestError as failure:
+                backoff = min(2 ** min(failures, 10), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+                wait = backoff if failure.wait is None else max(0.0, failure.wait)
+                if not failure.passing or wait > _LONGEST_WAIT:
+                    raise
+                log.info("%s: %s. Trying again in %.0f s.", self.name, self._cause(failure), wait)
+                time.sleep(wait)
+        return attempt()
+
+    def _cause(self, failure: RequestError) -> str:
+        detail = " ".join(self.address.without_key(failure.detail).split())[:400].rstrip(".")
+        return f"HTTP {failure.status}: {detail}".removesuffix(": ") if failure.status else detail
+
+    def _explained(self, failure: RequestError) -> ProviderError:
+        address, cause, status = self.address, self._cause(failure), failure.status
+        if failure.too_long:
+            return ContextFullError(
+                f"The conversation is too long for {self.name} ({cause}). Serve the model with a longer context, "
+                "or lower `max_tokens` under [model]."
+            )
+        if status is None:
+            advice = "Check --base-url and that the server is up, then run the same command again."
+        elif status in (401, 403):
+            advice = f"Set {address.key_env} to a key that this endpoint accepts."
+        elif status in (200, 404, 405) or 300 <= status < 400:
+            advice = "Check --model and --base-url" + (
+                ", which often ends in /v1." if address.provider == "openai" else "."
+            )
+        elif failure.passing:
+            advice = "Run the same command later to go on."
+        elif "tool" in failure.detail.lower():
+            advice = 'If the endpoint has no tool calls, set `protocol = "text"` under [model] in harnessforge.toml.'
+        else:
+            advice = "Check the account, and the settings under [model] in harnessforge.toml."
+        return ProviderError(f"The request for {self.name} to {address.place} failed ({cause}). {advice}")
+
+
+def connect(settings: ModelSettings) -> Model:
+    """The model that the settings name. No request is made yet."""
+    return Model(settings)

@@ -1,0 +1,59 @@
+"""What tokens cost: by the settings' prices, else by the list that genai-prices ships. Nothing is downloaded."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import msgspec
+
+from harnessforge.models.address import Address
+from harnessforge.records.messages import Json, Usage
+from harnessforge.settings.model import Prices
+
+
+class Pricing:
+    def __init__(self, address: Address, prices: Prices | None) -> None:
+        self._address, self._prices = address, prices
+
+    @property
+    def known(self) -> bool:
+        return self._prices is not None or self._seller is not None
+
+    def priced(self, usage: Usage) -> Usage:
+        """`usage` with its cost, which stays None if the price, or the count of tokens, is unknown."""
+        if not (usage.input or usage.output) or not self.known:
+            return usage
+        # Some gateways leave cached tokens out of the input.
+        usage = msgspec.structs.replace(usage, input=max(usage.input, usage.cached + usage.cache_write))
+        cost = _at(self._prices, usage) if self._prices else self._listed(usage, self._seller or {})
+        return msgspec.structs.replace(usage, cost=cost)
+
+    @cached_property
+    def _seller(self) -> Json | None:
+        """The service at the base URL; else the provider, whose own models a gateway is taken to sell at list price."""
+        address = self._address
+        sellers = [{"provider_api_url": address.base_url}] if address.base_url else []
+        for seller in [*sellers, {"provider_id": address.provider}]:
+            with suppress(LookupError):
+                if self._listed(Usage(input=1000, output=1000), seller):
+                    return seller
+        return None
+
+    def _listed(self, usage: Usage, seller: Json) -> float:
+        import genai_prices
+
+        counts = genai_prices.Usage(
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cached,
+            cache_write_tokens=usage.cache_write,
+        )
+        return float(genai_prices.calc_price(counts, self._address.model, **seller).total_price)
+
+
+def _at(prices: Prices, usage: Usage) -> float:
+    cached = prices.input if prices.cached is None else prices.cached
+    written = prices.input if prices.cache_write is None else prices.cache_write
+    fresh = usage.input - usage.cached - usage.cache_write
+    return (
+        fresh * prices.input + usage.cached * cached + usage.cache_write * written + usage.output * prices.output
+    ) / 1e6
