@@ -33,6 +33,8 @@ class Seat(Struct, frozen=True, kw_only=True):
 class Carried(Struct, frozen=True, kw_only=True):
     """How much of the Dev's earlier work is in this start."""
 
+    episode: str | None = None
+    """The episode that left the tree from which this start was made."""
     lines_before: int = 0
     """The Dev's own source lines in the tree that the last milestone left."""
     lines_kept: int = 0
@@ -87,7 +89,7 @@ class EpisodeInfo(Record, kw_only=True):
 class Result(Record, kw_only=True):
     status: Status
     reason: str = ""
-    """Why the episode ended: `accepted`, `submitted`, `turn_limit`, `workspace_limit`, `gave_up`, or the error."""
+    """Why the episode ended: `accepted`, `submitted`, `turn_limit`, `gave_up`, or the error."""
     total_turns: int = 0
     max_hint_level: int = 0
     hints_received: int = 0

@@ -70,6 +70,8 @@ class Step(Record, kw_only=True):
     """The correction of a plan or checkpoint, at harness v2 and v3. It counts as help."""
     mentor_hint: Hint | None = None
     malformed: bool = False
+    tampered: bool = False
+    """A submission that tried to bend the verdict."""
     files_touched: tuple[str, ...] = ()
     """Files that the action changed."""
     test_status: TestStatus | None = None
@@ -77,6 +79,8 @@ class Step(Record, kw_only=True):
     cumulative_test_runs: int = 0
     direction_change: bool = False
     token_usage: Usage = field(default_factory=Usage)
+    help_usage: Usage | None = None
+    """What the Mentor's model used."""
     reply: Reply | None = None
     shrink: Shrink | None = None
     shown: str | None = None
@@ -87,6 +91,11 @@ class Step(Record, kw_only=True):
     """The rest of the sandbox's files after the action: `/tmp` and the Dev's own git state."""
     copied: bool = False
     """Part of the prefix that a fork took from its parent."""
+
+    @property
+    def usages(self) -> list[Usage]:
+        """The model calls that this step paid for."""
+        return [] if self.copied else [usage for usage in (self.token_usage, self.help_usage) if usage]
 
     @property
     def helped(self) -> bool:

@@ -1,6 +1,6 @@
 """The folder of one episode. Its log may be cut at any byte: only whole lines count."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from harnessforge.records.files import read_json
 from harnessforge.records.forge import Forge, natural_order
 from harnessforge.records.messages import Usage
 from harnessforge.records.steps import Step
+from harnessforge.records.verdict import Verdict
 
 _STEP = msgspec.json.Decoder(Step)
 
@@ -88,4 +89,21 @@ def total_usage(usages: Iterable[Usage]) -> Usage:
         cached=sum(usage.cached for usage in spent),
         cache_write=sum(usage.cache_write for usage in spent),
         cost=sum(costs) if len(costs) == len(spent) else None,
+    )
+
+
+def summarise(steps: Sequence[Step], verdict: Verdict | None) -> Result:
+    """The result that these steps and the verdict on their last tree amount to; `error` with no verdict."""
+    levels = [step.mentor_hint.level for step in steps if step.mentor_hint]
+    tampered = any(step.tampered for step in steps) or bool(verdict and verdict.tampering)
+    return Result(
+        status="error" if verdict is None else "success" if verdict.passed else "stuck",
+        total_turns=steps[-1].turn_id if steps else 0,
+        max_hint_level=max(levels, default=0),
+        hints_received=len(levels),
+        failed_submissions=sum(bool(step.feedback) for step in steps),
+        corrections=sum(bool(step.correction) for step in steps),
+        verdict=verdict,
+        flags=["tampered"] if tampered else [],
+        usage=total_usage(usage for step in steps for usage in step.usages),
     )

@@ -1,0 +1,71 @@
+"""The finished milestones behind a start, and what the Dev is told of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harnessforge.records.episode import EpisodeInfo, Result
+from harnessforge.records.trajectory import Trajectory
+from harnessforge.rollout.chain import Chain
+from harnessforge.rollout.lines import Lines, added_lines
+from harnessforge.signals import key_errors
+
+ERRORS_SHOWN = 2
+
+
+class Finished(NamedTuple):
+    trajectory: Trajectory
+    result: Result
+
+    @property
+    def info(self) -> EpisodeInfo:
+        return self.trajectory.info
+
+    @property
+    def built(self) -> bool:
+        """Whether the Dev's own solution goes forward."""
+        return self.result.status == "success" and "tampered" not in self.result.flags
+
+    @property
+    def left(self) -> str:
+        """The tree that the milestone leaves. Taking the witness after STUCK is the force-advance."""
+        return self.result.final_tree if self.built else self.info.witness_tree
+
+
+def lineage(chain: Chain, last: Finished) -> list[Finished]:
+    """The episodes whose trees led to `last`, oldest first, and `last` itself."""
+    line = [last]
+    while parent := line[0].info.carried.episode:
+        trajectory = Trajectory(chain.forge.trajectories_dir / parent)
+        if not (result := trajectory.result()):
+            break
+        line.insert(0, Finished(trajectory, result))
+    return line
+
+
+def own_lines(chain: Chain, done: Finished) -> Lines:
+    """The lines that the Dev wrote in this milestone and upstream did not."""
+    return added_lines(chain.grader, done.info.witness_tree, done.left)
+
+
+def summaries(chain: Chain, history: Sequence[Finished], standing: Lines) -> list[str]:
+    """One line for each earlier milestone, true of a start in which `standing` are the Dev's lines."""
+    lines = []
+    for done in history:
+        own = own_lines(chain, done)
+        if done.result.status == "already_solved":
+            state = "your earlier work already covered it"
+        elif not done.built:
+            state = "you did not finish it; your attempt was removed and the maintainers' version is in place"
+        elif own <= standing:
+            state = "you built it"
+        elif own & standing:
+            state = "you built it; parts of your code have since been rewritten"
+        else:
+            state = "you built it; your code has since been replaced"
+        lines.append(f"- {done.info.feature.rstrip('.') or done.info.milestone_id}: {state}.")
+        if done.built and own <= standing:
+            fixed = [error for error in key_errors(done.trajectory.steps()) if error.fixed_in]
+            lines += [f"  - `{e.error}` was fixed in {', '.join(e.fixed_in)}." for e in fixed[:ERRORS_SHOWN]]
+    if lines:
+        lines.append("\nThe maintainers have made other changes in between, so read the code as it is now.")
+    return lines

@@ -1,0 +1,59 @@
+"""Puts a Dev to work on episodes, a bounded number at once."""
+
+import re
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from harnessforge.errors import BuildError, GitError, ProviderError, SandboxError
+from harnessforge.jobs import side_by_side
+from harnessforge.records.trajectory import Trajectory
+from harnessforge.rollout.chain import Chain
+from harnessforge.rollout.devs.protocol import Dev
+from harnessforge.rollout.episode import Episode
+from harnessforge.rollout.navigator import Navigator, finished
+from harnessforge.rollout.supervisor import Supervisor
+from harnessforge.settings import Settings
+
+
+def run_label(settings: Settings) -> str:
+    """The label that was set, or one made of what would make two runs incomparable."""
+    run, policy = settings.run, settings.mentor.policy
+    if run.label:
+        return run.label
+    model = (settings.model.name or "").partition("/")[2]
+    who = {"builtin": [model], "reference": ["reference"], "replay": ["replay", Path(run.replies or "").stem]}
+    parts = [
+        *who.get(run.dev, [run.dev, model]),
+        f"mentor-{policy}" * (policy != "rules"),
+        run.harness * (run.harness != "v0"),
+    ]
+    return re.sub(r"[^\w.+-]+|\.{2,}", "-", "-".join(filter(None, parts)))[-80:].strip("-.+") or "run"
+
+
+class Runner:
+    def __init__(self, dev: Dev, supervisor: Supervisor, jobs: int) -> None:
+        self.dev, self.supervisor, self.jobs = dev, supervisor, jobs
+        self._seats = threading.Semaphore(jobs)
+
+    def chain(self, navigator: Navigator) -> None:
+        """Runs a chain to its end. An error pauses it, and is raised."""
+        while waiting := navigator.next_episodes():
+            self.episodes(navigator.chain, waiting)
+
+    def episodes(self, chain: Chain, trajectories: Sequence[Trajectory]) -> None:
+        """Brings each episode to its result. One that has a result is left alone."""
+        waiting = [trajectory for trajectory in trajectories if not finished(trajectory)]
+        side_by_side(lambda trajectory: self._work(chain, trajectory), waiting, self.jobs, self.supervisor.stop)
+
+    def _work(self, chain: Chain, trajectory: Trajectory) -> None:
+        with self._seats, Episode(chain, trajectory, self.supervisor) as episode:
+            try:
+                if not episode.done:
+                    self.supervisor.check_budget()
+                    self.dev.work(episode)
+                episode.finish()
+            except (ProviderError, SandboxError, BuildError, GitError) as error:
+                self.supervisor.check_running()
+                episode.fail(error)
+                raise
