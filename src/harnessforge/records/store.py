@@ -156,11 +156,13 @@ class Store:
         index = self.repo.merge_trees(ancestor, left, right)
         return None if index.conflicts else Entry(str(index["file"].id), int(index["file"].mode))
 
-    def commit(self, tree: str, message: str, parents: Iterable[str] = (), time: int = 0) -> str:
+    def commit(
+        self, tree: str, message: str, parents: Iterable[str] = (), time: int = 0, author: str = "HarnessForge"
+    ) -> str:
         """A commit whose id depends only on the arguments."""
-        author = pygit2.Signature("HarnessForge", "harnessforge@localhost", time, 0)
+        signature = pygit2.Signature(author, f"{author.lower()}@localhost", time, 0)
         parent_ids = [pygit2.Oid(hex=parent) for parent in parents]
-        return str(self.repo.create_commit(None, author, author, message, self._tree(tree).id, parent_ids))
+        return str(self.repo.create_commit(None, signature, signature, message, self._tree(tree).id, parent_ids))
 
     def keep(self, object_id: str) -> None:
         """Puts a ref on a commit or tree, so that it travels with a clone or bundle of the store."""

@@ -1,0 +1,83 @@
+"""The Dev's own git repository: one commit, and no other object of the store."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pygit2
+from filelock import FileLock
+
+from harnessforge.records.store import EMPTY_TREE, Store
+from harnessforge.sandbox.files.listing import Edits
+from harnessforge.sandbox.protocol import Snapshot
+from harnessforge.settings.base import cache_dir
+
+BASE_OBJECTS = "/var/lib/git/objects"
+"""Where a sandbox has the commit's objects. They are read-only and shared, so a start copies none of them."""
+
+# A fixed time gives every episode on a tree the same commit id.
+_COMMITTED = 1_704_067_200
+
+_CONFIG = """\
+[core]
+\trepositoryformatversion = 0
+\tfilemode = true
+\tbare = false
+\tlogallrefupdates = true
+[user]
+\tname = dev
+\temail = dev@localhost
+[gc]
+\tauto = 0
+"""
+
+
+class Repository:
+    def __init__(self, store: Store, tree: str) -> None:
+        self._store, self._tree = store, store.tree_of(tree)
+        self._commit = store.commit(self._tree, "Initial commit\n", time=_COMMITTED, author="dev")
+        self._folder = cache_dir() / "repositories" / self._commit
+        self.objects = self._folder / "objects"
+        if not self._folder.exists():
+            self._folder.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._folder.with_suffix(".lock")):
+                if not self._folder.exists():
+                    self._build()
+
+    def _build(self) -> None:
+        partial = Path(tempfile.mkdtemp(dir=self._folder.parent))
+        try:
+            packs = partial / "objects" / "pack"
+            packs.mkdir(parents=True)
+            # Through standard output, since git would rename a pack from the store's file system to the cache's.
+            pack = self._store.git(
+                "pack-objects",
+                "--revs",
+                "--stdout",
+                "--window=0",
+                "--compression=1",
+                stdin=f"{self._commit}\n".encode(),
+            )
+            (packs / "pack-base.pack").write_bytes(pack)
+            self._store.git("index-pack", str(packs / "pack-base.pack"))
+            index = pygit2.Index(str(partial / "index"))
+            index.read_tree(self._store.repo[self._tree].peel(pygit2.Tree))
+            index.write()
+            partial.rename(self._folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+    def fresh_scratch(self, artifacts: frozenset[str]) -> str | None:
+        """A scratch tree with the repository's `.git` folder."""
+        files = {
+            "HEAD": b"ref: refs/heads/main\n",
+            "config": _CONFIG.encode(),
+            "index": (self._folder / "index").read_bytes(),
+            "info/exclude": "".join(f"{name}/\n" for name in sorted(artifacts)).encode(),
+            "objects/info/alternates": f"{BASE_OBJECTS}\n".encode(),
+            "refs/heads/main": f"{self._commit}\n".encode(),
+        }
+        edits = Edits()
+        for path, data in files.items():
+            edits.note(f"workspace/.git/{path}", self._store.blob(data))
+        return edits.applied_to(self._store, Snapshot(EMPTY_TREE)).scratch

@@ -1,0 +1,139 @@
+"""Picks a launcher, and opens sandboxes with it."""
+
+import os
+import pty
+import shutil
+from contextlib import ExitStack
+from functools import partial
+
+from harnessforge.errors import SandboxError
+from harnessforge.records.files import digest
+from harnessforge.records.store import Store
+from harnessforge.sandbox.files.capture import Capture
+from harnessforge.sandbox.files.listing import Listing
+from harnessforge.sandbox.files.repository import BASE_OBJECTS, Repository
+from harnessforge.sandbox.files.restore import restore
+from harnessforge.sandbox.files.slots import Slot
+from harnessforge.sandbox.files.watch import Watch, Watcher
+from harnessforge.sandbox.launchers.base import Cell, Launcher
+from harnessforge.sandbox.launchers.bubblewrap import Bubblewrap
+from harnessforge.sandbox.live import LiveSandbox, host_errors
+from harnessforge.sandbox.protocol import Runtime, Snapshot
+from harnessforge.settings.sandbox import SandboxSettings
+
+_LAUNCHERS: tuple[type[Launcher], ...] = (Bubblewrap,)
+_CHECK_SECONDS = 300
+
+# Sends nothing: with no address and no route but loopback's, nothing could leave. (A kernel with tunnel modules
+# gives every namespace idle interfaces, so their names alone prove nothing.)
+_INTERFACES_IN_USE = r"""
+test -r /proc/net/route || exit
+{ read -r _; while read -r name _; do echo "$name"; done; } </proc/net/route
+if test -r /proc/net/if_inet6; then while read -r _ _ _ _ _ name; do echo "$name"; done </proc/net/if_inet6; fi
+"""
+
+
+class Sandboxes:
+    """Opens sandboxes, from any thread. Raises `SandboxError` if this machine can start none."""
+
+    def __init__(self, settings: SandboxSettings) -> None:
+        self.settings = settings
+        self._launcher = _choose(settings)
+        self.kind = self._launcher.kind
+        self._watcher = Watcher()
+        self._checked: set[str] = set()
+
+    def open(
+        self,
+        store: Store,
+        runtime: Runtime,
+        snapshot: Snapshot,
+        *,
+        artifacts: frozenset[str],
+        git_base: str | None = None,
+    ) -> LiveSandbox:
+        """A sandbox that holds `snapshot`. Its snapshots leave out new folders named in `artifacts`.
+
+        With `git_base` it is a Dev's: a git repository whose one commit is that tree, or the git state in
+        `snapshot.scratch`. Without, it is for grading, in folders that no Dev ever had.
+        """
+        with host_errors(), ExitStack() as on_error:
+            cleanup = on_error.enter_context(ExitStack())
+            cell, listing, scratch = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
+            watch = Watch(self._watcher if git_base else None)
+            cleanup.callback(watch.stop)
+            capture = partial(Capture, cell.slot, store, listing, scratch, artifacts, watch, self.settings)
+            sandbox = LiveSandbox(self._launcher, cell, capture, cleanup)
+            sandbox.start()
+            self._check(sandbox, runtime)
+            on_error.pop_all()
+            return sandbox
+
+    def shell(
+        self,
+        store: Store,
+        runtime: Runtime,
+        snapshot: Snapshot,
+        *,
+        artifacts: frozenset[str],
+        git_base: str | None = None,
+    ) -> int:
+        """Gives this terminal to a shell in a sandbox as `open` makes it, and returns its exit code. Saves nothing."""
+        with host_errors(), ExitStack() as cleanup:
+            cell, _, _ = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
+            columns, rows = shutil.get_terminal_size()
+            script = (
+                f"{self._launcher.setup(cell)}; stty rows {rows} cols {columns}; unset GIT_EDITOR GIT_PAGER; "
+                r"TERM=xterm PS1='sandbox:\w\$ ' exec bash --norc -i"
+            )
+            # On a terminal of its own, code in the sandbox cannot type into the user's.
+            return os.waitstatus_to_exitcode(pty.spawn(self._launcher.terminal_command(cell, script)))
+
+    def _check(self, sandbox: LiveSandbox, runtime: Runtime) -> None:
+        key = digest(runtime.dockerfile(), runtime.launch_check, dict(runtime.variables))
+        if key in self._checked:
+            return
+        if self._launcher.isolated:
+            found = sandbox.run(_INTERFACES_IN_USE, _CHECK_SECONDS)
+            if found.exit_code or set(found.output.split()) - {"lo"}:
+                raise SandboxError(
+                    f"The {self.kind} sandbox is not offline ({' '.join(found.output.split())}), so a Dev could fetch "
+                    "the answer. Choose another with --sandbox."
+                )
+        result = sandbox.run(runtime.launch_check, _CHECK_SECONDS)
+        if result.exit_code:
+            raise SandboxError(
+                f"The {self.kind} sandbox failed its launch check: {result.output.strip() or 'it gave no reason'}\n"
+                "Correct the plan's environment, or choose another sandbox with --sandbox."
+            )
+        self._checked.add(key)
+
+
+def _furnish(
+    cleanup: ExitStack,
+    store: Store,
+    runtime: Runtime,
+    snapshot: Snapshot,
+    artifacts: frozenset[str],
+    git_base: str | None,
+) -> tuple[Cell, Listing, str | None]:
+    """A slot that holds the snapshot, with its listing and its scratch tree."""
+    read_only = {}
+    if git_base:
+        repository = Repository(store, git_base)
+        read_only[BASE_OBJECTS] = repository.objects
+        snapshot = Snapshot(snapshot.tree, snapshot.scratch or repository.fresh_scratch(artifacts))
+    slot = Slot(store.path.stem, "dev" if git_base else "grading")
+    cleanup.callback(slot.release)
+    return Cell(slot, runtime, read_only), restore(slot, store, snapshot), snapshot.scratch
+
+
+def _choose(settings: SandboxSettings) -> Launcher:
+    problems = []
+    for kind in _LAUNCHERS:
+        if settings.kind == kind.kind or (settings.kind == "auto" and kind.isolated):
+            launcher = kind(settings)
+            if (problem := launcher.problem()) is None:
+                return launcher
+            problems.append(problem)
+    raise SandboxError(f"No sandbox can be started: {'; '.join(problems)}. See docs/sandbox.md.")
