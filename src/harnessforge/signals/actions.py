@@ -1,0 +1,115 @@
+"""What kind of action a command is, and which files it is about."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from harnessforge.ecosystems import all_ecosystems
+from harnessforge.records.steps import ActionType, TestStatus
+from harnessforge.sandbox.protocol import WORKSPACE
+from harnessforge.signals.shell import Call, calls
+
+_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "tree", "locate"})
+_READERS = frozenset({"cat", "head", "tail", "less", "more", "nl", "sed", "awk", "bat", "wc", "diff"})
+_EDITORS = frozenset({"patch", "apply_patch", "rm", "mv", "cp", "touch", "tee", "ed", "truncate"})
+_WAITERS = frozenset({"sleep", "wait", "ps", "jobs", "pgrep", "watch"})
+_GIT: dict[str, ActionType] = {
+    **dict.fromkeys(["grep", "ls-files", "log"], "search"),
+    **dict.fromkeys(["show", "diff", "blame"], "read_file"),
+    **dict.fromkeys(["apply", "checkout", "restore", "stash", "revert", "reset", "mv", "rm"], "edit_file"),
+}
+_INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|node|deno|bun|tsx|ts-node|npx|ruby|bash|sh|make|go|cargo|npm|pnpm")
+_NOT_A_RUN = frozenset({"pip", "install", "venv", "--version", "-V", "--help", "version", "doc", "list", "ls", "env"})
+_PATH = re.compile(r"[\w./@+-]{2,300}")
+MAX_PATHS = 50
+
+
+def action_type(tool: str, command: str, changed_files: Sequence[str] = ()) -> ActionType:
+    """A command that does several things counts as the first of: a test run, an edit, a script, a search or read."""
+    if tool == "submit":
+        return "submit"
+    if tool == "ask_mentor":
+        return "ask_mentor"
+    found = calls(command)
+    if any(map(is_runner, found)):
+        return "run_test"
+    if changed_files or edits(command):
+        return "edit_file"
+    if any(map(is_script, found)):
+        return "run_test"
+    return next((kind for call in found if not call.piped and (kind := _looking(call))), "other")
+
+
+def _looking(call: Call) -> ActionType | None:
+    if call.program == "git":
+        return _GIT.get(next(iter(call.operands), ""))
+    return "search" if call.program in _SEARCHERS else "read_file" if call.program in _READERS else None
+
+
+@lru_cache(maxsize=256)
+def is_runner(call: Call) -> bool:
+    """Whether the call starts a test runner."""
+    looks = call.program in _SEARCHERS or call.program in _READERS or call.program in ("cd", "echo")
+    return not looks and any(ecosystem.runs_tests(str(call)) for ecosystem in all_ecosystems())
+
+
+def is_script(call: Call) -> bool:
+    """Whether the call runs code: a script of the Dev's, a snippet, or a build."""
+    if _INTERPRETER.fullmatch(call.program):
+        return _NOT_A_RUN.isdisjoint(call.arguments[:2])
+    return call.path.startswith("./") or call.path.endswith((".py", ".sh"))
+
+
+def waits(command: str) -> bool:
+    """Whether the command waits for, or looks in on, work in the background."""
+    return any(call.program in _WAITERS for call in calls(command))
+
+
+def edits(command: str) -> bool:
+    """Whether the command's own words say that it changes a file, be it outside the workspace."""
+    return any(_written(call) or call.program in _EDITORS or _looking(call) == "edit_file" for call in calls(command))
+
+
+def paths_written(command: str) -> tuple[str, ...]:
+    """The files that the command's own words say it changes. A guess, for runs that have no snapshots."""
+    return tuple(dict.fromkeys(_relative(path) for call in calls(command) for path in _written(call)))
+
+
+def _written(call: Call) -> list[str]:
+    named: list[str] = []
+    if call.program in ("sed", "perl") and any(re.match(r"-[a-zA-Z]*i|--in-place", a) for a in call.arguments):
+        named = call.operands[1:][-1:]
+    elif call.program in ("cp", "mv"):
+        named = call.operands[-1:]
+    elif call.program in ("rm", "touch", "tee") and not call.piped:
+        named = call.operands
+    elif call.program == "git" and call.operands[:1] in (["checkout"], ["restore"]):
+        named = [operand for operand in call.operands[1:] if "." in operand]
+    keeps_log = call.outputs and (is_script(call) or is_runner(call))
+    return named if keeps_log else [*named, *call.outputs]
+
+
+def _relative(path: str) -> str:
+    return posixpath.normpath(path.removeprefix(f"{WORKSPACE}/"))
+
+
+def paths_named(command: str, is_file: Callable[[str], bool]) -> tuple[str, ...]:
+    """The workspace's files that the command names, in order. `is_file` is asked only of relative paths inside it."""
+    folders = ["", *(call.operands[0] for call in calls(command) if call.program == "cd" and call.operands)][:3]
+    words = dict.fromkeys(word for word in _PATH.findall(command) if "/" in word or "." in word.strip("."))
+    candidates = dict.fromkeys(_relative(posixpath.join(folder, word)) for word in words for folder in folders)
+    return tuple(path for path in candidates if not path.startswith(("/", "..")) and is_file(path))[:MAX_PATHS]
+
+
+def test_status(command: str, output: str) -> TestStatus | None:
+    """The counts that a test runner printed; None if the command ran none."""
+    if not any(is_runner(call) or is_script(call) for call in calls(command)):
+        return None
+    return next((status for ecosystem in all_ecosystems() if (status := ecosystem.test_counts(output))), None)
+
+
+@lru_cache(maxsize=4096)
+def is_source(path: str) -> bool:
+    """Whether the file is source code in some language that we know."""
+    return any(ecosystem.is_code(path) and ecosystem.role(path) == "source" for ecosystem in all_ecosystems())

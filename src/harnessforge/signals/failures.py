@@ -1,0 +1,109 @@
+"""Whether a step ran something, and how that failed. Two failures are the same if only their noise differs."""
+
+import re
+from typing import NamedTuple
+
+from harnessforge.ecosystems import all_ecosystems
+from harnessforge.records.steps import Step
+from harnessforge.signals.actions import is_runner, is_script
+from harnessforge.signals.shell import Call, calls
+
+SUBMISSION = "submit"
+MAX_LINE = 300
+MAX_LINES = 40
+
+_NOISE = re.compile(
+    r"""(?:/private)?/(?:tmp|var/tmp|var/folders|dev/shm)/[^\s'":,)]*
+    | \btmp[a-z0-9_]{6,}
+    | \b0x[0-9a-fA-F]{4,} | \b[0-9a-f]{8}-[0-9a-f-]{27} | \b(?=[a-f]*\d)[0-9a-f]{12,}\b
+    | \d{4}-\d\d-\d\d[T\ ]\d\d:\d\d[\d:.,+Z]* | \b\d+:\d\d:\d\d[\d.,]*
+    | \b\d+(?:\.\d+)?\ ?(?:[mnuµ]?s|secs?|seconds?|milliseconds?)\b
+    | \b(?:line|pid|PID|process|port|seed|id)[\ =:]+\d+ | (?<=[\w\]]):\d+(?::\d+)?\b | \b\d{9,}\b""",
+    re.VERBOSE,
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_EXCEPTION = re.compile(r"(?:E +)?(?:[\w.]*(?:Error|Exception|DoesNotExist)(?::|$)|panic:|thread .* panicked)")
+_SAYS_FAILED = re.compile(
+    r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|[Ff]ail(?:ed|ure)|ERROR|[Mm]ismatch|MISMATCH|[Ii]ncorrect|INCORRECT"
+    r"|(?<![Nn]ot )(?<!NOT )(?:[Rr]eproduced|REPRODUCED)|[Cc]ould not|NOT found|not found|[Uu]nexpected)(?![\w/(=-])"
+    r"|(?:^|\s)(?:\w*Error|error|\w*[Ee]xception)(?:\[\w+\])?:|[✗❌]"
+)
+_SAYS_PASSED = re.compile(
+    r"\b(?:SUCCESS|[Ss]uccess|PASS(?:ED)?|[Pp]assed|OK)\b|[✓✅]|(?<![Uu]n)(?:as |[Cc]aught )expected|[Cc]orrectly"
+)
+_NO_FAILURES = re.compile(
+    r"\b0 (?:fail|error)|(?:fail\w*|errors?)[:=] ?(?:0|None|\[\])(?!\S*\d)|\b[Nn]o (?:fail|error)"
+)
+_FAILURE_WORDS = ("ail", "AIL", "rror", "RROR", "xce", "atch", "ATCH", "orrect", "ORRECT", "duced", "DUCED", "ould not",
+                  " found", "nexpected", "✗", "❌")  # fmt: skip
+
+
+class Run(NamedTuple):
+    """One execution of tests, of a script, or of the Verifier."""
+
+    subject: str
+    """What was run, without its options."""
+    failure: frozenset[str]
+    """The lines that say what failed, without their noise. Empty for a pass."""
+    error: str
+    """The most telling of those lines, as it was printed."""
+    passed: int | None
+    """How many tests passed, if a runner counted them."""
+
+
+def run_of(step: Step) -> Run | None:
+    """None if the step ran nothing. Reading a log that holds a failure is no run."""
+    passed = step.test_status.passed if step.test_status else None
+    if step.action.type == "submit":
+        if not (step.feedback or step.test_status):
+            return None
+        rejected = step.feedback or (step.test_status and step.test_status.failed and "The submission failed")
+        return _run(SUBMISSION, rejected.splitlines() if rejected else [], passed)
+    if step.malformed or step.action.type == "ask_mentor":
+        return None
+    started = [call for call in calls(step.action.content) if is_script(call) or is_runner(call)]
+    if not started:
+        return None
+    return _run(_subject(started[-1]), _failure_lines(step, any(map(is_runner, started))), passed)
+
+
+def _run(subject: str, lines: list[str], passed: int | None) -> Run:
+    lines = [line.strip()[:MAX_LINE] for line in lines if line.strip()][-MAX_LINES:]
+    error = next((line for line in reversed(lines) if _EXCEPTION.match(line)), lines[-1] if lines else "")
+    return Run(subject, frozenset(_NOISE.sub("_", line) for line in lines), error, passed)
+
+
+def _subject(call: Call) -> str:
+    if "-c" in call.arguments[:2] or "-e" in call.arguments[:2]:
+        return call.program
+    return " ".join([call.program.rstrip("0123456789."), *call.operands])[:MAX_LINE]
+
+
+def _failure_lines(step: Step, by_runner: bool) -> list[str]:
+    status = step.test_status
+    if status and status.passed and not status.failed and (by_runner or not step.exit_code):
+        return []
+    output = _COLOUR.sub("", step.observation) if "\x1b" in step.observation else step.observation
+    crashed = bool(step.exit_code or (status and status.failed)) or "Traceback (most recent call last)" in output
+    if crashed and (lines := [line for ecosystem in all_ecosystems() for line in ecosystem.failure_lines(output)]):
+        return lines
+    lines = _script_verdict(output, crashed)
+    if lines or not step.exit_code:
+        return lines
+    return [*output.rstrip().splitlines()[-1:], f"exit code {step.exit_code}"]
+
+
+def _script_verdict(output: str, crashed: bool) -> list[str]:
+    """The lines in which a script says that it failed. A script that exits 0 and ends on a success has passed."""
+    lines = [line[:MAX_LINE] for line in output[-6000:].splitlines() if line.strip()][-MAX_LINES:]
+    if not any(word in output for word in _FAILURE_WORDS):
+        return []
+    failed = [
+        line
+        for line in lines
+        if _SAYS_FAILED.search(line) and not _NO_FAILURES.search(line) and not _SAYS_PASSED.search(line)
+    ]
+    ends_well = lines and lines[-1] not in failed and _SAYS_PASSED.search(lines[-1])
+    if ends_well and not crashed:
+        return [line for line in failed if "FAIL" in line or "❌" in line]
+    return failed
