@@ -4,6 +4,7 @@ Trees and commits are named by their hex ids, and a commit may be given wherever
 """
 
 import os
+import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -11,12 +12,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import FileMode
+from pygit2.enums import FileMode, ObjectType
 
 from harnessforge.errors import GitError, InputError
 from harnessforge.records.files import write_bytes
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_FOLDER = int(FileMode.TREE)
+_TREE_ROW = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
+
+
+def printable(path: str) -> str:
+    """A path that can be written as JSON. The bytes of a name that is not UTF-8 become `\\xNN`."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 class Entry(NamedTuple):
@@ -109,27 +117,33 @@ class Store:
 
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
         """`tree` with each path set to its entry, or removed for None."""
-        return str(self._edit(self._tree(tree), edits))
+        written = self._edit(self._tree(tree).id, edits)
+        return str(written or self.repo.odb.write(ObjectType.TREE, b""))
 
-    def _edit(self, tree: pygit2.Tree | None, edits: Mapping[str, Entry | None]) -> pygit2.Oid:
-        builder = self.repo.TreeBuilder() if tree is None else self.repo.TreeBuilder(tree)
-        below: defaultdict[str, dict[str, Entry | None]] = defaultdict(dict)
+    def _edit(self, tree: pygit2.Oid | None, edits: Mapping[str, Entry | None]) -> pygit2.Oid | None:
+        """None for an empty tree. Written by hand because libgit2's builder is only offered for UTF-8 names."""
+        raw = self.repo.odb.read(tree)[1] if tree and str(tree) != EMPTY_TREE else b""
+        rows = {name: (int(mode, 8), target) for mode, name, target in _TREE_ROW.findall(raw)}
+        below: defaultdict[bytes, dict[str, Entry | None]] = defaultdict(dict)
         for path, entry in edits.items():
-            name, _, rest = path.partition("/")
-            if rest:
-                below[name][rest] = entry
+            first, slash, rest = path.partition("/")
+            if first in ("", ".", "..", ".git") or "\0" in first:
+                raise InputError(f"A git tree cannot hold a file or folder named {first!r}. Check the path.")
+            if slash:
+                below[os.fsencode(first)][rest] = entry
             elif entry:
-                builder.insert(name, entry.id, entry.mode)
-            elif builder.get(name) is not None:
-                builder.remove(name)
+                rows[os.fsencode(first)] = entry.mode, bytes.fromhex(entry.id)
+            else:
+                rows.pop(os.fsencode(first), None)
         for name, inner in below.items():
-            present = builder.get(name)
-            folder = present if isinstance(present, pygit2.Tree) else None
-            if str(written := self._edit(folder, inner)) != EMPTY_TREE:
-                builder.insert(name, written, FileMode.TREE)
-            elif folder is not None:
-                builder.remove(name)
-        return builder.write()
+            folder = pygit2.Oid(raw=rows[name][1]) if name in rows and rows[name][0] == _FOLDER else None
+            if written := self._edit(folder, inner):
+                rows[name] = _FOLDER, written.raw
+            elif folder:
+                del rows[name]
+        order = sorted(rows, key=lambda name: name + b"/" if rows[name][0] == _FOLDER else name)
+        data = b"".join(b"%o %s\0%s" % (rows[name][0], name, rows[name][1]) for name in order)
+        return self.repo.odb.write(ObjectType.TREE, data) if data else None
 
     def take(self, tree: str, other: str, wanted: Callable[[str], bool]) -> str:
         """`tree`, with the paths that `wanted` accepts as they are in `other`."""
@@ -138,15 +152,19 @@ class Store:
     def merge(self, base: str, ours: str, theirs: str) -> Merge:
         """Merges file by file, and line by line within a file. No conflict is resolved by guessing."""
         mine = {change.path: change.new for change in self.changes(base, ours)}
+        my_files = {path for path, entry in mine.items() if entry}
+        my_folders = {folder for path in my_files for folder in _folders_of(path)}
         edits: dict[str, Entry | None] = {}
         conflicts = []
         for path, old, new in self.changes(base, theirs):
-            edits[path] = new
-            if path in mine and mine[path] != new:
-                if merged := self._merge_file(old, mine[path], new):
-                    edits[path] = merged
-                else:
-                    conflicts.append(path)
+            if path in mine and mine[path] == new:
+                continue
+            merged = self._merge_file(old, mine[path], new) if path in mine else None
+            edits[path] = merged or new
+            # One side may have a file where the other has a folder.
+            in_the_way = new and (path in my_folders or not my_files.isdisjoint(_folders_of(path)))
+            if in_the_way or (path in mine and not merged):
+                conflicts.append(path)
         return Merge(self.edit(ours, edits), conflicts)
 
     def _merge_file(self, base: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry | None:
@@ -170,3 +188,7 @@ class Store:
         if not ref.exists():
             # Not through libgit2: a process killed while it holds a ref's lock file would block the next one.
             write_bytes(ref, f"{object_id}\n".encode())
+
+
+def _folders_of(path: str) -> list[str]:
+    return [path[:index] for index, character in enumerate(path) if character == "/"]

@@ -17,11 +17,13 @@ from harnessforge.sandbox.files.slots import Slot
 from harnessforge.sandbox.files.watch import Watch, Watcher
 from harnessforge.sandbox.launchers.base import Cell, Launcher
 from harnessforge.sandbox.launchers.bubblewrap import Bubblewrap
+from harnessforge.sandbox.launchers.docker import Docker
+from harnessforge.sandbox.launchers.unconfined import Unconfined
 from harnessforge.sandbox.live import LiveSandbox, host_errors
 from harnessforge.sandbox.protocol import Runtime, Snapshot
 from harnessforge.settings.sandbox import SandboxSettings
 
-_LAUNCHERS: tuple[type[Launcher], ...] = (Bubblewrap,)
+_LAUNCHERS: tuple[type[Launcher], ...] = (Bubblewrap, Docker, Unconfined)
 _CHECK_SECONDS = 300
 
 # Sends nothing: with no address and no route but loopback's, nothing could leave. (A kernel with tunnel modules
@@ -136,4 +138,4 @@ def _choose(settings: SandboxSettings) -> Launcher:
             if (problem := launcher.problem()) is None:
                 return launcher
             problems.append(problem)
-    raise SandboxError(f"No sandbox can be started: {'; '.join(problems)}. See docs/sandbox.md.")
+    raise SandboxError(f"No sandbox can be started: {'; and '.join(problems)}. See docs/sandbox.md.")

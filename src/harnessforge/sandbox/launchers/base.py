@@ -103,7 +103,8 @@ class Launcher(ABC):
             exports.append(f'export PATH={_quote(self.to_host(cell, path))}:"$PATH"')
         # A limit that is already lower cannot be raised, and stays.
         limits = [f"ulimit -{flag} {value} 2>/dev/null" for flag, value in self.limits().items()]
-        return "; ".join([*exports, *limits, "umask 022"])
+        enter = f"cd {_quote(self.to_host(cell, WORKSPACE))} || exit"
+        return "; ".join([*exports, *limits, "umask 022", enter, "unset OLDPWD"])
 
     def limits(self) -> dict[str, int]:
         """Limits for each process, by their `ulimit` flag."""
@@ -114,7 +115,9 @@ def _quote(text: str) -> str:
     return shlex.quote(text).replace("\n", "'$'\\n''")
 
 
-def spawn(command: Sequence[str], env: Mapping[str, str] | None, keep: Sequence[int] = ()) -> "subprocess.Popen[bytes]":
+def spawn(
+    command: Sequence[str], env: Mapping[str, str] | None = None, keep: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
     """In a session of its own, so that Ctrl-C reaches only us and is never recorded as a command's result."""
     # Under `nohup` or `&`, an ignored signal would be inherited by the project's tests and change their results.
     if any(signal.getsignal(number) == signal.SIG_IGN for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)):
@@ -123,6 +126,22 @@ def spawn(command: Sequence[str], env: Mapping[str, str] | None, keep: Sequence[
     return subprocess.Popen(
         command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=env, pass_fds=keep, start_new_session=True
     )
+
+
+def reaper(command: Sequence[str], slot: Slot) -> Callable[[], object]:
+    """A function that runs `command` and waits for it. If this process dies first, `command` runs all the same.
+
+    The slot stays locked until then, so that no new sandbox gets folders that an old one still writes to.
+    """
+    waiting = subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r _; exec "$@"', "sh", *command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[slot.lock],
+        start_new_session=True,
+    )
+    return waiting.communicate
 
 
 def _default_signals() -> list[str]:
@@ -138,6 +157,7 @@ def identity_files(user: int, group: int) -> dict[str, Path]:
         "group": f"dev:x:{group}:\nnogroup:x:65534:\nroot:x:0:\n",
         "hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+        "resolv.conf": "",
     }
     folder = cache_dir() / "etc" / f"{user}-{group}"
     for name, text in texts.items():

@@ -21,7 +21,6 @@ from harnessforge.sandbox.launchers.base import (
     identity_files,
     spawn,
 )
-from harnessforge.sandbox.protocol import WORKSPACE
 from harnessforge.settings.sandbox import SandboxSettings
 
 # The same user whoever runs us, since many tests behave differently as root.
@@ -30,7 +29,7 @@ _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),
     *("--uid", str(_USER), "--gid", str(_USER), "--hostname", HOSTNAME),
     # As process 1, bash cannot be killed from inside, and `ps` shows no bubblewrap with the host's paths.
-    *("--as-pid-1", "--proc", "/proc", "--dev", "/dev"),
+    *("--as-pid-1", "--proc", "/proc", "--dev", "/dev", "--chdir", "/"),
 )
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _ETC = (
@@ -69,7 +68,7 @@ class Bubblewrap(Launcher):
     def start(self, cell: Cell) -> Process:
         arguments = self._arguments(cell)
         reader, writer = os.pipe()
-        with open(reader, "rb") as info:
+        with os.fdopen(reader, "rb") as info:
             try:
                 command = [*arguments, "--new-session", "--info-fd", str(writer), "bash"]
                 popen = self._keeper.submit(spawn, command, {"PATH": SYSTEM_PATH}, [writer]).result()
@@ -127,7 +126,7 @@ class Bubblewrap(Launcher):
         arguments = [*self._base, *(word for path in sorted(layers) for word in layers[path])]
         for path in (*hidden, "/dev", "/"):
             arguments += ["--remount-ro", path]
-        return [*arguments, "--chdir", WORKSPACE]
+        return arguments
 
 
 def _is_folder(inside: str, read_only: dict[str, Path]) -> bool:
