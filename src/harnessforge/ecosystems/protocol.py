@@ -31,6 +31,10 @@ class TestRun(Struct, kw_only=True):
     log: str = ""
     seconds: float = 0
     timed_out: bool = False
+    broken: bool = False
+    """The runner left no report that can be trusted."""
+    intrusions: list[str] = []
+    """What the code under test did to the runner itself. Some projects do that honestly: compare with upstream."""
 
 
 class Symbol(NamedTuple):
@@ -62,6 +66,11 @@ class Ecosystem(ABC):
     """Names of folders that tools generate. Snapshots leave them out."""
     lock_files: ClassVar[tuple[str, ...]]
     """Glob patterns of files that pin dependencies."""
+
+    @property
+    @abstractmethod
+    def revision(self) -> str:
+        """Changes whenever the same tests could be run or read differently, so that cached results are not reused."""
 
     @abstractmethod
     def recognises(self, store: Store, tree: str) -> bool:
@@ -95,9 +104,21 @@ class Ecosystem(ABC):
 
     @abstractmethod
     def run_tests(
-        self, sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float
+        self,
+        sandbox: Sandbox,
+        environment: EnvironmentSpec,
+        files: Sequence[str],
+        timeout: float,
+        skip: Sequence[str] = (),
     ) -> TestRun:
-        """Runs test files in a fresh sandbox. One test that hangs or crashes costs no other test its result."""
+        """Runs test files in a fresh sandbox. One test that hangs or crashes costs no other test its result.
+
+        The tests in `skip` are known to hang, and need not be run.
+        """
+
+    @abstractmethod
+    def count_tests(self, text: str) -> int:
+        """How many tests a test file defines, without running it. For screening only."""
 
     @abstractmethod
     def tampering(self, store: Store, start: str, tree: str, end: str) -> list[str]:

@@ -2,7 +2,22 @@
 
 from datetime import datetime
 
-from harnessforge.settings.base import Section
+from harnessforge.settings.base import Seconds, Section
+
+
+class Project(Section, frozen=True, omit_defaults=True):
+    """What installing the project would tell its tools. The project itself is never installed."""
+
+    name: str = ""
+    version: str = ""
+    roots: tuple[str, ...] = ()
+    """Folders of the workspace that imports start from, besides the workspace itself."""
+    modules: tuple[str, ...] = ()
+    """The project's top modules. No other copy of them may be readable."""
+    entry_points: tuple[str, ...] = ()
+    """Each as `group: name = module:attribute`."""
+    version_modules: tuple[str, ...] = ()
+    """Modules that a build would generate to hold the version."""
 
 
 class EnvironmentSpec(Section, frozen=True, omit_defaults=True):
@@ -13,9 +28,17 @@ class EnvironmentSpec(Section, frozen=True, omit_defaults=True):
 
     dockerfile: str | None = None
     test_cmd: str | None = None
+    report: str | None = None
+    """Where `test_cmd` writes a JUnit report, for a runner that is not built in."""
     setup: tuple[str, ...] = ()
+    """Commands run once, when the environment is built: with the network, and without the project."""
+    prepare: str | None = None
+    """A command run in the workspace before the tests, offline, such as the build of an extension."""
     runner: str | None = None
     toolchain: str | None = None
     as_of: datetime | None = None
     packages: tuple[str, ...] = ()
     variables: dict[str, str] = {}
+    test_timeout: Seconds = 60
+    """The longest that one test may take."""
+    project: Project | None = None

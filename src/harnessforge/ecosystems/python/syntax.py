@@ -1,0 +1,206 @@
+"""Definitions and uses in Python code, by tree-sitter, which reads any version of the language and broken files."""
+
+import ast
+import inspect
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+
+import tree_sitter_python
+from tree_sitter import Language, Node, Parser, Tree
+
+from harnessforge.ecosystems.protocol import Symbol, Use
+from harnessforge.ecosystems.python.roles import import_path
+
+_BLOCKS = {
+    *("block", "if_statement", "elif_clause", "else_clause", "with_statement", "expression_statement"),
+    *("try_statement", "except_clause", "finally_clause", "ERROR"),
+}
+_IMPORTS = {"import_statement", "import_from_statement"}
+
+
+@lru_cache(maxsize=16)
+def parse(text: str) -> Tree:
+    source = text.removeprefix("\ufeff").encode(errors="replace")
+    return Parser(Language(tree_sitter_python.language())).parse(source)
+
+
+def symbols(text: str) -> list[Symbol]:
+    """Classes, functions, variables and imports of a module and its classes, with attributes set in `__init__`."""
+    return list(_definitions(parse(text).root_node, ""))
+
+
+def _definitions(block: Node, scope: str) -> Iterator[Symbol]:
+    for node in block.named_children:
+        if node.type in _BLOCKS:
+            yield from _definitions(node, scope)
+        elif node.type in ("function_definition", "class_definition", "decorated_definition"):
+            yield from _definition(node, scope)
+        elif node.type == "assignment":
+            yield from _variables(node, scope, r"\w+")
+        elif node.type == "type_alias_statement":
+            name = _text(node.child_by_field_name("left")).partition("[")[0]
+            yield Symbol(scope + name, "variable", f"type {name}", (), *_lines(node), _is_public(scope + name))
+        elif node.type in _IMPORTS and not scope:
+            for _, name in _imported(node):
+                yield Symbol(name, "import", _one_line(_text(node)), (), *_lines(node), _is_public(name))
+
+
+def _definition(whole: Node, scope: str) -> Iterator[Symbol]:
+    node = whole.child_by_field_name("definition") or whole
+    body = node.child_by_field_name("body")
+    if body is None:
+        return
+    name = scope + _text(node.child_by_field_name("name"))
+    header = _one_line("".join(_header(node))).rstrip(": ")
+    if node.type == "class_definition":
+        members = list(_definitions(body, f"{name}."))
+        made_with = next((member.parameters for member in members if member.name == f"{name}.__init__"), ())
+        yield Symbol(name, "class", header, made_with, *_lines(whole), _is_public(name), _docstring(body))
+        yield from members
+        return
+    yield Symbol(name, "function", header, _parameters(node, scope), *_lines(whole), _is_public(name), _docstring(body))
+    if scope and name.endswith(".__init__"):
+        for inner in walk(body):
+            if inner.type == "assignment":
+                yield from _variables(inner, scope, r"self\.\w+")
+
+
+def _header(definition: Node) -> Iterator[str]:
+    """The declaration's text up to its body, without comments."""
+    body = definition.child_by_field_name("body")
+    source, position = definition.text or b"", definition.start_byte
+    end = body.start_byte if body else definition.end_byte
+    for node in walk(definition):
+        if node.start_byte >= end:
+            break
+        if node.type == "comment":
+            yield source[position - definition.start_byte : node.start_byte - definition.start_byte].decode()
+            position = node.end_byte
+    yield source[position - definition.start_byte : end - definition.start_byte].decode()
+
+
+def _parameters(function: Node, scope: str) -> tuple[str, ...]:
+    listed = function.child_by_field_name("parameters")
+    matches = [re.match(r"\**(\w+)", _text(node)) for node in (listed.named_children if listed else [])]
+    names = [match[1] for match in matches if match]
+    return tuple(names[1:] if scope and names[:1] in (["self"], ["cls"]) else names)
+
+
+def _variables(assignment: Node, scope: str, pattern: str) -> Iterator[Symbol]:
+    left, annotation = assignment.child_by_field_name("left"), _text(assignment.child_by_field_name("type"))
+    for target in left.named_children if left and left.type in ("pattern_list", "tuple_pattern") else [left]:
+        if re.fullmatch(pattern, _text(target)):
+            name = _text(target).rpartition(".")[2]
+            signature = f"{name}: {_one_line(annotation)}" if annotation else name
+            yield Symbol(scope + name, "variable", signature, (), *_lines(assignment), _is_public(scope + name))
+    if (right := assignment.child_by_field_name("right")) and right.type == "assignment" and pattern == r"\w+":
+        yield from _variables(right, scope, pattern)
+
+
+def _imported(statement: Node) -> Iterator[tuple[str, str]]:
+    """Each imported path as written, with the name that it binds."""
+    module = _text(statement.child_by_field_name("module_name"))
+    for node in statement.children_by_field_name("name"):
+        name, alias = _text(node.child_by_field_name("name") or node), _text(node.child_by_field_name("alias"))
+        yield (f"{module}.{name}" if module.strip(".") else module + name), alias or name.partition(".")[0]
+
+
+def uses(path: str, text: str) -> list[Use]:
+    """Every name, attribute, keyword, import, string and comment, in order.
+
+    `from a import b` uses the imports `a` and `a.b`, and the name `b`. Relative imports are made absolute.
+    """
+    package = import_path(path).split(".")[: None if path.endswith("__init__.py") else -1]
+    found = []
+    for node in walk(parse(text).root_node, _IMPORTS):
+        line = node.start_point.row + 1
+        if node.type in _IMPORTS:
+            found += _import_uses(node, package, line)
+        elif node.type == "identifier":
+            found.append(_identifier_use(node, line))
+        elif node.type == "string":
+            found += [Use(value, "string", line) for value in _string_values(node) if value]
+        elif node.type == "comment":
+            found.append(Use(_text(node).lstrip("#:").strip(), "comment", line))
+    return found
+
+
+def _import_uses(statement: Node, package: list[str], line: int) -> Iterator[Use]:
+    module = _text(statement.child_by_field_name("module_name"))
+    if module:
+        yield Use(absolute(module, package), "import", line)
+    for imported, _ in _imported(statement):
+        yield Use(absolute(imported, package), "import", line)
+        if module:
+            yield Use(imported.rpartition(".")[2], "name", line)
+
+
+def absolute(module: str, package: list[str]) -> str:
+    """A module as imported from within `package`, without leading dots."""
+    name = module.lstrip(".")
+    dots = len(module) - len(name)
+    return ".".join(filter(None, [*package[: max(0, len(package) - dots + 1)], name])) if dots else name
+
+
+def _identifier_use(node: Node, line: int) -> Use:
+    parent = node.parent
+    if parent and parent.type == "attribute" and parent.child_by_field_name("attribute") == node:
+        return Use(_text(node), "attribute", line)
+    if parent and parent.type == "keyword_argument" and parent.child_by_field_name("name") == node:
+        return Use(_text(node), "keyword", line)
+    return Use(_text(node), "name", line)
+
+
+def _string_values(string: Node) -> Iterator[str]:
+    """The value of a literal; of an f-string, the fixed pieces."""
+    opening = _text(string.children[0])
+    prefix = "r" if "r" in opening.lower() else ""
+    quote = opening.lstrip("rRbBfFuUtT")
+    for piece in string.named_children:
+        if piece.type == "string_content":
+            yield _unescaped(_text(piece), prefix, quote)
+
+
+def _unescaped(content: str, prefix: str, quote: str) -> str:
+    if "\\" not in content:
+        return content
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return str(ast.literal_eval(prefix + quote + content + quote)).encode(errors="replace").decode()
+    except (SyntaxError, ValueError):
+        return content
+
+
+def _docstring(body: Node) -> str:
+    first = next((node for node in body.named_children if node.type != "comment"), None)
+    if first and first.type == "expression_statement":
+        first = first.named_children[0]
+    return inspect.cleandoc("".join(_string_values(first))) if first and first.type == "string" else ""
+
+
+def walk(root: Node, closed: frozenset[str] | set[str] = frozenset()) -> Iterator[Node]:
+    """Named nodes in source order, at any depth, without entering the types in `closed`."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if node.type not in closed:
+            waiting += reversed(node.named_children)
+
+
+def _text(node: Node | None) -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""
+
+
+def _lines(node: Node) -> tuple[int, int]:
+    return node.start_point.row + 1, node.end_point.row + 1
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"(?<=[(\[]) |,? (?=[)\]])", "", " ".join(text.split()))
+
+
+def _is_public(name: str) -> bool:
+    return not any(part.startswith("_") and not part.endswith("__") for part in name.split("."))
