@@ -9,6 +9,13 @@ from harnessforge.cli import distill, doctor, export, pipeline, plan, report, ru
 from harnessforge.errors import ForgeError
 
 
+class _Progress(logging.Handler):
+    """Looks up standard error for each line, so that lines land above a live view that has taken it over."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        sys.stderr.write(f"{record.getMessage()}\n")
+
+
 def application() -> Typer:
     app = Typer(
         help="Turns a repository's history into training data for coding agents.",
@@ -25,7 +32,7 @@ def application() -> Typer:
 
 def main() -> None:
     progress = logging.getLogger("harnessforge")
-    progress.addHandler(logging.StreamHandler())
+    progress.addHandler(_Progress())
     progress.setLevel(logging.INFO)
     progress.propagate = False
     try:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from harnessforge.records.episode import Seat
-from harnessforge.records.messages import Message
+from harnessforge.records.messages import Message, Reply
 from harnessforge.records.steps import Shrink, Step
 
 _MARK = re.compile(r"<(?=\s*/?\s*hf:)", re.IGNORECASE)
@@ -62,21 +62,26 @@ def conversation(seat: Seat, steps: Sequence[Step], shrink: Shrink | None = None
         kept = [block for step in dropped for block in help_blocks(step)]
         messages.append(Message(role="user", content="\n".join([messages.pop().content, note, *kept])))
     for step in steps[len(dropped) :]:
-        if reply := step.reply:
-            messages.append(
-                Message(
-                    role="assistant",
-                    content=reply.text,
-                    reasoning=reply.reasoning,
-                    calls=reply.calls if seat.protocol == "tools" else (),
-                    opaque=reply.opaque,
-                    turn=step.turn_id,
-                )
-            )
-        result = tool_result(step, hide_output=step.turn_id < shrink.hide_output_before)
-        if seat.protocol == "tools" and step.action.call_id is not None:
-            messages.append(Message(role="tool", content=result, call_id=step.action.call_id, turn=step.turn_id))
-        else:
-            earlier = [] if step.reply else [messages.pop().content]
-            messages.append(Message(role="user", content="\n\n".join([*earlier, result]), turn=step.turn_id))
+        if step.reply:
+            messages.append(_reply_message(seat, step.reply, step.turn_id, shrink))
+        if not step.unanswered:
+            result = tool_result(step, hide_output=step.turn_id < shrink.hide_output_before)
+            if seat.protocol == "tools" and step.action.call_id is not None:
+                messages.append(Message(role="tool", content=result, call_id=step.action.call_id, turn=step.turn_id))
+            else:
+                earlier = [] if step.reply else [messages.pop().content]
+                messages.append(Message(role="user", content="\n\n".join([*earlier, result]), turn=step.turn_id))
+        messages.extend(step.followed_by)
     return messages
+
+
+def _reply_message(seat: Seat, reply: Reply, turn: int, shrink: Shrink) -> Message:
+    reasoned = turn >= shrink.hide_reasoning_before
+    return Message(
+        role="assistant",
+        content=reply.text,
+        reasoning=reply.reasoning if reasoned else "",
+        calls=reply.calls if seat.protocol == "tools" else (),
+        opaque=reply.opaque if reasoned else None,
+        turn=turn,
+    )

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from harnessforge.records.files import Record
-from harnessforge.records.messages import Reply, Usage
+from harnessforge.records.messages import Message, Reply, Usage
 
 ActionType = Literal["search", "read_file", "edit_file", "run_test", "submit", "ask_mentor", "other"]
 
@@ -44,6 +44,8 @@ class Shrink(Struct, frozen=True, kw_only=True):
 
     hide_output_before: int = 0
     """Command output of earlier turns is left out; their help is kept."""
+    hide_reasoning_before: int = 0
+    """Reasoning of earlier turns is left out: a provider may bind its signature to an unchanged history."""
     drop_before: int = 0
     """Earlier turns are left out whole, but for their help."""
 
@@ -85,6 +87,10 @@ class Step(Record, kw_only=True):
     shrink: Shrink | None = None
     shown: str | None = None
     """The result as an outside scaffold worded it for its model, where that differs from ours."""
+    unanswered: bool = False
+    """An imported action to which its model was shown no result."""
+    followed_by: tuple[Message, ...] = ()
+    """Further messages that an outside scaffold sent after the result."""
     snapshot: str | None = None
     """The workspace after the action, as a tree in the chain's git store."""
     scratch: str | None = None

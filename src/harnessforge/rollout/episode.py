@@ -3,7 +3,7 @@
 The log is the only state. Opening an episode replays it, so a first run, a resume and a fork are one path.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Self
@@ -15,6 +15,7 @@ from harnessforge.records.conversation import conversation
 from harnessforge.records.episode import Result
 from harnessforge.records.messages import Message, Reply, ToolCall, Usage
 from harnessforge.records.steps import Action, Shrink, Step, TestStatus
+from harnessforge.records.store import printable
 from harnessforge.records.trajectory import Trajectory, summarise
 from harnessforge.records.verdict import Verdict
 from harnessforge.rollout import prompts
@@ -29,6 +30,8 @@ from harnessforge.rollout.workbench import Workbench, snapshot_after
 from harnessforge.sandbox.protocol import Snapshot
 from harnessforge.settings import Settings
 from harnessforge.signals import Tracker, action_type, paths_named, test_status
+
+Wording = Callable[[Step], str | None]
 
 
 class Episode:
@@ -89,19 +92,37 @@ class Episode:
         """What the model is sent next."""
         return conversation(self.info.seat, self.steps, shrink)
 
-    def take_turn(self, reply: Reply, usage: Usage | None = None, shrink: Shrink | None = None) -> list[Step]:
-        """Carries out a reply's calls in order, and records a step for each. Raises `PausedError` at the cost limit."""
+    def take_turn(
+        self,
+        reply: Reply,
+        usage: Usage | None = None,
+        shrink: Shrink | None = None,
+        *,
+        calls: Sequence[ToolCall] | None = None,
+        word: Wording | None = None,
+    ) -> list[Step]:
+        """Carries out a reply's calls in order, and records a step for each. Raises `PausedError` at the cost limit.
+
+        An outside scaffold gives `calls`, the reply's calls in our tools' terms, and `word`, its wording of a result.
+        """
         if self.done or self.result:
             raise InputError(f"{self.info.id} has ended, and takes no more turns.")
         first = len(self.steps)
         self.supervisor.charge([usage := usage or Usage()])
-        self._answer(reply.calls or (None,), self.turn + 1, reply=reply, token_usage=usage, shrink=shrink)
+        self._answer(
+            (reply.calls if calls is None else calls) or (None,),
+            self.turn + 1,
+            word,
+            reply=reply,
+            token_usage=usage,
+            shrink=shrink,
+        )
         if not self.done:
             self.supervisor.check_budget()
         return list(self.steps[first:])
 
-    def finish(self) -> Result:
-        """Grades the last tree, however the episode ended, and writes the result."""
+    def finish(self, reason: str = "gave_up") -> Result:
+        """Grades the last tree, however the episode ended, and writes the result. `reason` is for an early end."""
         if self.result:
             return self.result
         submission = self._final_submission()
@@ -109,9 +130,10 @@ class Episode:
             self._bench.save(full=True)
         self._bench.close()
         verdict = self.chain.grade(self.info, self._bench.snapshot.tree)
-        reason = "turn_limit" if self.done else "gave_up"
         if submission:
             reason = "accepted" if _accepted(submission) else "submitted"
+        elif self.done:
+            reason = "turn_limit"
         self.supervisor.check_running()
         return self._end(reason, verdict)
 
@@ -143,7 +165,9 @@ class Episode:
         graded = (step for step in self.steps if step.test_status and step.test_status.source == "verifier")
         return next((step for step in graded if not step.feedback), None)
 
-    def _answer(self, calls: Sequence[ToolCall | None], turn: int, **of_reply: object) -> None:
+    def _answer(
+        self, calls: Sequence[ToolCall | None], turn: int, word: Wording | None = None, **of_reply: object
+    ) -> None:
         for index, call in enumerate(calls, 1):
             step = msgspec.structs.replace(self._act(call, turn), **(of_reply if index == 1 else {}))
             before = self.steps[-1] if self.steps else step
@@ -160,6 +184,7 @@ class Episode:
             if step.action.tool == "ask_mentor" and not (step.mentor_hint or step.notice):
                 last = index == len(calls)
                 step.notice = prompts.NO_HINT if last else "Question noted."
+            step.shown = word(step) if word else None
             # An interrupt may have cut the command short, and its output would then be a lie.
             self.supervisor.check_running()
             self._recorder.append(step)
@@ -217,7 +242,7 @@ class Episode:
     def _changed_since(self, before: Snapshot) -> tuple[str, ...]:
         after = self._bench.snapshot.tree
         changes = self._store.changes(before.tree, after) if after != before.tree else []
-        return tuple(change.path.encode(errors="replace").decode() for change in changes)
+        return tuple(printable(change.path) for change in changes)
 
     def _submit(self, step: Step) -> None:
         before = self._bench.snapshot

@@ -59,10 +59,13 @@ class Navigator:
             last = min(filter(None, map(finished, rollouts)), key=lambda done: done.result.rank)
         return []
 
-    def alone(self, milestone_id: str, rollout: int = 1) -> Trajectory:
-        """An episode from the milestone's planned start, outside the chain, begun if need be."""
+    def alone(self, milestone_id: str, rollout: int = 1, tag: str | None = None) -> Trajectory:
+        """An episode from the milestone's planned start, outside the chain, begun if need be.
+
+        Its folder is named by `tag`, or else by the rollout.
+        """
         milestone = self.chain.milestone(milestone_id)
-        trajectory = self._trajectory(milestone, f"alone-{rollout}")
+        trajectory = self._trajectory(milestone, f"alone-{tag or rollout}")
         if not trajectory.info_path.exists():
             start = planned_start(self.chain.grader, self.chain.proof(milestone_id))
             info = self._describe(trajectory, milestone, start, [], rollout)

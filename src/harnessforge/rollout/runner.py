@@ -32,26 +32,26 @@ def run_label(settings: Settings) -> str:
 
 
 class Runner:
-    def __init__(self, dev: Dev, supervisor: Supervisor, jobs: int) -> None:
-        self.dev, self.supervisor, self.jobs = dev, supervisor, jobs
+    def __init__(self, supervisor: Supervisor, jobs: int) -> None:
+        self.supervisor, self.jobs = supervisor, jobs
         self._seats = threading.Semaphore(jobs)
 
     def chain(self, navigator: Navigator) -> None:
         """Runs a chain to its end. An error pauses it, and is raised."""
         while waiting := navigator.next_episodes():
-            self.episodes(navigator.chain, waiting)
+            self.episodes(navigator.chain, navigator.dev, waiting)
 
-    def episodes(self, chain: Chain, trajectories: Sequence[Trajectory]) -> None:
+    def episodes(self, chain: Chain, dev: Dev, trajectories: Sequence[Trajectory]) -> None:
         """Brings each episode to its result. One that has a result is left alone."""
         waiting = [trajectory for trajectory in trajectories if not finished(trajectory)]
-        side_by_side(lambda trajectory: self._work(chain, trajectory), waiting, self.jobs, self.supervisor.stop)
+        side_by_side(lambda trajectory: self._work(chain, dev, trajectory), waiting, self.jobs, self.supervisor.stop)
 
-    def _work(self, chain: Chain, trajectory: Trajectory) -> None:
+    def _work(self, chain: Chain, dev: Dev, trajectory: Trajectory) -> None:
         with self._seats, Episode(chain, trajectory, self.supervisor) as episode:
             try:
                 if not episode.done:
                     self.supervisor.check_budget()
-                    self.dev.work(episode)
+                    dev.work(episode)
                 episode.finish()
             except (ProviderError, SandboxError, BuildError, GitError) as error:
                 self.supervisor.check_running()

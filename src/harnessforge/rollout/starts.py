@@ -11,6 +11,7 @@ from typing import NamedTuple
 from harnessforge.disclosure import names_in
 from harnessforge.grading import Grader
 from harnessforge.records.plan import Proof
+from harnessforge.records.store import printable
 from harnessforge.rollout.lines import added_lines
 
 
@@ -130,7 +131,7 @@ class Carrier:
 
     def _replaced(self, start: str) -> tuple[str, ...]:
         lost = added_lines(self.grader, self.upstream, self.left) - added_lines(self.grader, self.planned.tree, start)
-        return tuple(sorted({path for path, _ in lost}))
+        return tuple(sorted({printable(path) for path, _ in lost}))
 
     def _passing_at_end(self, tests: Sequence[str]) -> list[str]:
         """Those of the earlier milestones' targets that this proof does not cover, and upstream's end still passes."""

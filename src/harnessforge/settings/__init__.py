@@ -13,6 +13,7 @@ from harnessforge.settings.plan import PlanSettings
 from harnessforge.settings.run import ForkSettings, MentorSettings, RunSettings
 from harnessforge.settings.sandbox import SandboxSettings
 from harnessforge.settings.screen import ScreenSettings
+from harnessforge.settings.serve import ServeSettings
 
 
 class Settings(Section, frozen=True):
@@ -26,6 +27,7 @@ class Settings(Section, frozen=True):
     run: RunSettings = field(default_factory=RunSettings)
     mentor: MentorSettings = field(default_factory=MentorSettings)
     fork: ForkSettings = field(default_factory=ForkSettings)
+    serve: ServeSettings = field(default_factory=ServeSettings)
     signals: SignalSettings = field(default_factory=SignalSettings)
     distill: DistillSettings = field(default_factory=DistillSettings)
     export: ExportSettings = field(default_factory=ExportSettings)

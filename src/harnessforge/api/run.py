@@ -1,0 +1,209 @@
+"""Stage 2: run chains, fork episodes, grade again, and look inside a turn."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+from harnessforge.errors import ForgeError, InputError, PausedError
+from harnessforge.jobs import side_by_side
+from harnessforge.models import connect
+from harnessforge.records.episode import Result
+from harnessforge.records.forge import Forge
+from harnessforge.records.messages import Usage
+from harnessforge.records.trajectory import Trajectory, find_trajectory, trajectories
+from harnessforge.rollout.chain import Chain
+from harnessforge.rollout.devs import make_dev
+from harnessforge.rollout.devs.protocol import Dev
+from harnessforge.rollout.estimate import Estimate, expected_turns, expected_usage
+from harnessforge.rollout.fork import forks_of
+from harnessforge.rollout.guidance import mentor_model
+from harnessforge.rollout.navigator import Navigator, finished
+from harnessforge.rollout.regrade import Regraded, regrade_episode
+from harnessforge.rollout.runner import Runner, run_label
+from harnessforge.rollout.supervisor import Person, Supervisor, Watcher
+from harnessforge.rollout.workbench import snapshot_after
+
+log = logging.getLogger(__name__)
+
+
+class Ran(NamedTuple):
+    label: str | None
+    results: dict[str, Result]
+    """By episode id, with those that an earlier call finished."""
+    errors: dict[str, ForgeError]
+    """Why a chain stopped before its end, by its name. The same call goes on from there."""
+
+    def raise_errors(self) -> None:
+        """Raises one error that tells of every chain that stopped, if any did."""
+        errors = list(self.errors.values())
+        if len({str(error) for error in errors}) == 1:
+            raise errors[0]
+        if errors:
+            raise ForgeError("\n".join(f"{name}: {error}" for name, error in self.errors.items()))
+
+
+def run(
+    forge: Forge,
+    names: Sequence[str],
+    *,
+    milestones: Sequence[str] = (),
+    dev: Dev | None = None,
+    watcher: Watcher | None = None,
+    person: Person | None = None,
+) -> Ran:
+    """Runs the named chains, or only `milestones`, each alone from its planned start. Goes on where it stopped.
+
+    A chain that fails or pauses does not stop the others; see `Ran.errors`. `dev` takes the place of the one in the
+    settings, and `person` plays the `human` Mentor.
+    """
+    settings, label = forge.settings, run_label(forge.settings)
+    if settings.mentor.policy == "human" and person is None:
+        raise InputError("The human Mentor needs a terminal. Run it in one, or choose another --mentor.")
+    chains = _chains(forge, names, milestones)
+    dev = dev or make_dev(forge)
+    dev.check()
+    if model := mentor_model(settings):
+        model.check()
+
+    def own() -> list[Trajectory]:
+        return [found for chain in chains for found in trajectories(forge, chain.name) if found.info.label == label]
+
+    def work(chain: Chain) -> None:
+        navigator, rollouts = Navigator(chain, dev, label), range(1, settings.run.rollouts + 1)
+        if milestones:
+            runner.episodes(
+                chain, dev, [navigator.alone(m, rollout) for m in dict.fromkeys(milestones) for rollout in rollouts]
+            )
+        else:
+            runner.chain(navigator)
+
+    with ExitStack() as locks:
+        for chain in chains:
+            locks.enter_context(forge.lock(f"run {chain.name} {label}"))
+        supervisor = _supervisor(forge, own(), watcher, person)
+        runner = Runner(supervisor, 1 if person else settings.run.jobs)
+        errors = _each({chain.name: partial(work, chain) for chain in chains}, supervisor)
+    return Ran(label, _results([found for found in own() if not found.info.parent]), errors)
+
+
+def fork(forge: Forge, names: Sequence[str] = (), *, watcher: Watcher | None = None) -> Ran:
+    """Branches finished episodes at their stuck points, hints and failed submissions, with and without the next hint.
+
+    Takes the named chains or else all, and the run of `run.label` or else every run. An episode is continued by the
+    model of the settings, or else by its own; another model also gets a fork at turn 0. The cost limit covers the
+    forked runs with their forks.
+    """
+    settings = forge.settings
+    chains = _chains(forge, names or forge.chains(), ())
+    recorded = {
+        chain: [
+            found
+            for found in trajectories(forge, chain.name)
+            if settings.run.label in (None, found.info.label) and found.info.seat.dev == settings.run.dev
+        ]
+        for chain in chains
+    }
+    parents = {
+        chain: [
+            one for one in found if not one.info.parent and one.info.targets and finished(one) and chain.owns(one.info)
+        ]
+        for chain, found in recorded.items()
+    }
+    devs: dict[str | None, Dev] = {}
+    for model in {settings.model.name or parent.info.seat.model for found in parents.values() for parent in found}:
+        devs[model] = make_dev(forge.configured(model={"name": model}) if settings.run.dev == "builtin" else forge)
+        devs[model].check()
+    supervisor = _supervisor(forge, [one for found in recorded.values() for one in found], watcher, None)
+    runner, made = Runner(supervisor, settings.run.jobs), list[Trajectory]()
+
+    def work(chain: Chain) -> None:
+        for parent in parents[chain]:
+            dev = devs[settings.model.name or parent.info.seat.model]
+            made.extend(forks := list(forks_of(chain, dev, parent)))
+            runner.episodes(chain, dev, forks)
+
+    with forge.lock("fork"):
+        errors = _each({chain.name: partial(work, chain) for chain in chains}, supervisor)
+    return Ran(settings.run.label, _results(made), errors)
+
+
+def estimate(forge: Forge, names: Sequence[str], *, milestones: Sequence[str] = ()) -> list[Estimate]:
+    """The turns, tokens and cost that `run` would take from the beginning. Calls no model and writes nothing."""
+    settings, estimates = forge.settings, []
+    price = connect(settings.model).pricing.priced if settings.model.name else (lambda usage: usage)
+    for chain in _chains(forge, names, milestones):
+        chosen = ([chain.milestone(m) for m in milestones] or chain.plan.milestones) * settings.run.rollouts
+        usage = expected_usage(chosen, settings.run.max_turns)
+        turns = sum(expected_turns(milestone, settings.run.max_turns) for milestone in chosen)
+        uncached = price(Usage(input=usage.input, output=usage.output)).cost
+        estimates.append(Estimate(chain.name, len(chosen), turns, price(usage), uncached))
+    return estimates
+
+
+def regrade(forge: Forge, name: str) -> list[Regraded]:
+    """Grades the last tree of every finished episode of a chain again, with the plan's tests as `check` proved them."""
+    (chain,) = _chains(forge, [name], ())
+    with forge.lock(f"regrade {name}"):
+        done = filter(None, map(finished, trajectories(forge, name)))
+        return side_by_side(partial(regrade_episode, chain), done, forge.settings.run.jobs)
+
+
+def shell(forge: Forge, episode: str, turn: int | None = None) -> int:
+    """Opens a terminal in a sandbox with the files as they were after `turn`, by default the last. Records nothing."""
+    trajectory = find_trajectory(forge, episode)
+    info, steps = trajectory.info, trajectory.steps()
+    if not info.start_tree:
+        raise InputError(f"{info.id} was imported, so its files are not known.")
+    last = steps[-1].turn_id if steps else 0
+    if turn is not None and not 0 <= turn <= last:
+        raise InputError(f"{info.id} has no turn {turn}. Give --turn from 0 (the start) to {last}.")
+    chain = Chain(forge, info.repo)
+    return chain.grader.sandboxes.shell(
+        chain.grader.store,
+        chain.runtime(info.milestone_id),
+        snapshot_after(info, [step for step in steps if turn is None or step.turn_id <= turn]),
+        artifacts=chain.grader.ecosystem.artifacts,
+        git_base=info.start_tree,
+    )
+
+
+def _chains(forge: Forge, names: Sequence[str], milestones: Sequence[str]) -> list[Chain]:
+    """The chains, with every name and proof checked before any work starts."""
+    if not names:
+        raise InputError(f"{forge.root} has no chain to run. Run `harnessforge plan` first.")
+    chains = [Chain(forge, name) for name in dict.fromkeys(names)]
+    for chain in chains:
+        for milestone_id in milestones or [milestone.id for milestone in chain.plan.milestones]:
+            chain.proof(milestone_id)
+    return chains
+
+
+def _supervisor(
+    forge: Forge, earlier: Sequence[Trajectory], watcher: Watcher | None, person: Person | None
+) -> Supervisor:
+    supervisor = Supervisor(forge.settings.run.max_cost, watcher, person)
+    for trajectory in earlier if supervisor.max_cost is not None else ():
+        supervisor.charge(usage for step in trajectory.steps() for usage in step.usages)
+    return supervisor
+
+
+def _each(works: Mapping[str, Callable[[], None]], supervisor: Supervisor) -> dict[str, ForgeError]:
+    """Runs every chain's work at once; the Runner bounds how many episodes are open."""
+    errors = {}
+
+    def guarded(name: str) -> None:
+        try:
+            works[name]()
+        except ForgeError as error:
+            errors[name] = error
+            if len(works) > 1 and not isinstance(error, PausedError):
+                log.warning("%s has stopped; the other chains go on", name)
+
+    side_by_side(guarded, works, len(works), supervisor.stop)
+    return errors
+
+
+def _results(found: Sequence[Trajectory]) -> dict[str, Result]:
+    return {trajectory.id: result for trajectory in found if (result := trajectory.result())}
