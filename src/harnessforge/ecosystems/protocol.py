@@ -60,6 +60,17 @@ class Use(NamedTuple):
     line: int
 
 
+class Standalone(NamedTuple):
+    """Grading for an exported task, in the environment's own image and without HarnessForge."""
+
+    files: dict[str, bytes]
+    """To be put in a folder, which the variable `HF_RUNNER` names."""
+    command: str
+    """Run at `/workspace`, it leaves `/outbox/passed.json`: the list of test ids with an explicit pass."""
+    only_source: str
+    """A command that reads paths, each ended by NUL, and writes those whose role is `source` in the same form."""
+
+
 class Ecosystem(ABC):
     language: ClassVar[str]
     artifacts: ClassVar[frozenset[str]]
@@ -115,6 +126,12 @@ class Ecosystem(ABC):
 
         The tests in `skip` are known to hang, and need not be run.
         """
+
+    @abstractmethod
+    def standalone(
+        self, environment: EnvironmentSpec, files: Sequence[str], timeout: float = 900, skip: Sequence[str] = ()
+    ) -> Standalone:
+        """What `run_tests` does, as files and a command."""
 
     @abstractmethod
     def count_tests(self, text: str) -> int:

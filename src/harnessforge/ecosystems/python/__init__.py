@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from harnessforge.ecosystems.protocol import Ecosystem, Role, Symbol, TestRun, Use
+from harnessforge.ecosystems.protocol import Ecosystem, Role, Standalone, Symbol, TestRun, Use
 from harnessforge.ecosystems.python import commands, console, discovery, roles, running, syntax, tampering
 from harnessforge.ecosystems.trees import Tree
 from harnessforge.records.steps import TestStatus
@@ -67,6 +67,11 @@ class Python(Ecosystem):
         skip: Sequence[str] = (),
     ) -> TestRun:
         return running.run_tests(sandbox, environment, files, timeout, skip)
+
+    def standalone(
+        self, environment: EnvironmentSpec, files: Sequence[str], timeout: float = 900, skip: Sequence[str] = ()
+    ) -> Standalone:
+        return running.standalone(environment, files, timeout, skip)
 
     def count_tests(self, text: str) -> int:
         return len(re.findall(r"^[ \t]*(?:async )?def test", text, re.MULTILINE))

@@ -10,7 +10,7 @@ import shutil
 from datetime import datetime
 from pathlib import Path
 
-from harnessforge.ecosystems.python.installation import ENV, HOOK, site_packages
+from harnessforge.ecosystems.python.installation import ENV, HOOK, SHEBANG, site_packages
 from harnessforge.ecosystems.python.interpreters import Interpreter
 from harnessforge.ecosystems.python.running import guest_source
 from harnessforge.ecosystems.python.tools import (
@@ -24,24 +24,46 @@ from harnessforge.ecosystems.python.tools import (
 )
 from harnessforge.errors import BuildError
 from harnessforge.jobs import side_by_side
-from harnessforge.records.files import digest
+from harnessforge.records.files import digest, write_bytes
 from harnessforge.settings.environment import EnvironmentSpec
 
 PYTHON = "/opt/python"
-_LAYOUT = 1
+_LAYOUT = 2
 _DOWNLOADS_AT_ONCE = 4
 log = logging.getLogger(__name__)
 
 
-def interpreter_mounts(python: Interpreter) -> dict[str, Path]:
-    """Only these parts, since a prefix such as conda's also holds other environments."""
+def _parts(python: Interpreter) -> list[Path]:
+    """Only these, since a prefix such as conda's also holds other environments."""
     parts = [] if python.is_system else ["bin", "lib", "include"]
-    return {f"{PYTHON}/{part}": python.prefix / part for part in parts if (python.prefix / part).is_dir()}
+    return [python.prefix / part for part in parts if (python.prefix / part).is_dir()]
 
 
 def in_place(python: Interpreter) -> dict[str, Path]:
     """The interpreter at its own path, which a compiler finds in its configuration."""
-    return {str(folder): folder for folder in interpreter_mounts(python).values()}
+    return {str(folder): folder for folder in _parts(python)}
+
+
+def interpreter_mounts(python: Interpreter) -> dict[str, Path]:
+    return {f"{PYTHON}/{part.name}": _movable(python) / part.name for part in _parts(python)}
+
+
+def _movable(python: Interpreter) -> Path:
+    """A prefix with links to the interpreter's library, and a copy of its program that finds the library anywhere."""
+
+    def build(folder: Path) -> None:
+        # A Python built for one place names its shared library's folder in full, which a sandbox does not have.
+        program, old, new = python.executable.read_bytes(), f"{python.prefix}/lib\0".encode(), b"$ORIGIN/../lib\0"
+        (folder / "bin").mkdir()
+        copy = folder / "bin" / python.executable.name
+        copy.write_bytes(program.replace(old, new.ljust(len(old), b"\0")) if len(new) <= len(old) else program)
+        copy.chmod(0o755)
+        for name in ("python", "python3"):
+            copy.with_name(name).symlink_to(copy.name)
+        for part in _parts(python)[1:]:
+            (folder / part.name).symlink_to(part)
+
+    return built_once("prefixes", digest(str(python.executable), python.executable.stat().st_mtime), build)
 
 
 def package(pin: str, python: Interpreter, as_of: datetime | None) -> Path:
@@ -53,6 +75,7 @@ def package(pin: str, python: Interpreter, as_of: datetime | None) -> Path:
             dated = [f"--exclude-newer={as_of.isoformat()}"] if as_of else []
             command = ["uv", *install, *dated, "--prefix", "/out", "--", pin]
             done = confined(command, in_place(python), {"/out": folder})
+            _cut_outward_links(folder)
         if not done.ok:
             raise BuildError(
                 f"{pin} cannot be installed for Python {python.version}:\n{done.log}\nInstall what it needs on this "
@@ -75,14 +98,15 @@ def _relocate_scripts(folder: Path) -> None:
             text = file.read() if file.peek(2)[:2] == b"#!" else b""
         if launcher := re.match(rb"#!/bin/sh\n'''exec' .*\n' '''\n|#!.*python.*\n", text):
             script.unlink()
-            script.write_bytes(f"#!{ENV}/bin/python\n".encode() + text[launcher.end() :])
+            script.write_bytes(SHEBANG.encode() + text[launcher.end() :])
             script.chmod(0o755)
 
 
 def environment(spec: EnvironmentSpec, python: Interpreter) -> Path:
     modules = spec.project.modules if spec.project else ()
 
-    def build(folder: Path) -> None:
+    def build(outer: Path) -> None:
+        folder = outer / "env"
         log.info("Building an environment: Python %s and %d packages", python.version, len(spec.packages))
         site = folder / site_packages(python.version)
         site.mkdir(parents=True)
@@ -99,10 +123,11 @@ def environment(spec: EnvironmentSpec, python: Interpreter) -> Path:
             # pytest compiles its plugins in its own way, and could not save them in a read-only environment.
             warm_up = ["sh", "-c", "cd /tmp && exec timeout 120 python -m pytest --collect-only"]
             confined(warm_up, interpreter_mounts(python), {ENV: folder}, network=False)
-        _write(site / "_workspace.pth", HOOK.encode())
+            _cut_outward_links(folder, keep="bin/python*")
+        write_bytes(site / "_workspace.pth", HOOK.encode())
 
     key = digest(_LAYOUT, spec.packages, spec.setup, spec.setup and spec.variables, modules, str(python.executable))
-    return built_once("environments", key, build)
+    return built_once("environments", key, build) / "env"
 
 
 def _merge(source: Path, target: Path, link: bool) -> None:
@@ -115,27 +140,25 @@ def _merge(source: Path, target: Path, link: bool) -> None:
                 (os.link if link else shutil.copy2)(old, new, follow_symlinks=False)
 
 
-def _write(path: Path, data: bytes) -> None:
-    """Never through a link that a package left there."""
-    path.unlink(missing_ok=True)
-    path.write_bytes(data)
-
-
 def _add_interpreter(folder: Path, python: Interpreter) -> None:
-    home = python.prefix / "bin" if python.is_system else Path(PYTHON, "bin")
-    _write(folder / "pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = false\n".encode())
+    """By a relative link, and with no `home`, so that the environment works both mounted and where it lies."""
+    write_bytes(folder / "pyvenv.cfg", b"include-system-site-packages = false\n")
+    program = python.executable if python.is_system else Path("../../python/bin", python.executable.name)
+    if not python.is_system:
+        (folder.parent / "python").symlink_to(_movable(python))
     (folder / "bin").mkdir(exist_ok=True)
     for name in ("python", "python3", python.executable.name):
         (folder / "bin" / name).unlink(missing_ok=True)
-        (folder / "bin" / name).symlink_to(home / python.executable.name if name == "python" else "python")
-    if not os.path.lexists(folder / "lib64"):
+        (folder / "bin" / name).symlink_to(program)
+    if not (folder / "lib64").exists():
         (folder / "lib64").symlink_to("lib")
-    # A Python built for one place names its shared library's folder in full. A copy names the new place, so that
-    # it also starts when a test clears the environment's variables.
-    program, old, new = python.executable.read_bytes(), f"{python.prefix}/lib\0".encode(), f"{PYTHON}/lib".encode()
-    if not python.is_system and old in program and len(new) < len(old):
-        _write(folder / "bin" / "python", program.replace(old, new.ljust(len(old), b"\0")))
-        (folder / "bin" / "python").chmod(0o755)
+
+
+def _cut_outward_links(folder: Path, keep: str = "\0") -> None:
+    """What a stranger's build leaves behind must not lead the host's next steps out of the folder."""
+    for path in list(folder.rglob("*")):
+        if path.is_symlink() and not path.match(keep) and not path.resolve().is_relative_to(folder.resolve()):
+            path.unlink()
 
 
 def _set_up(command: str, folder: Path, python: Interpreter, spec: EnvironmentSpec) -> None:
@@ -147,5 +170,4 @@ def _set_up(command: str, folder: Path, python: Interpreter, spec: EnvironmentSp
     done = confined(["env", *variables, "sh", "-c", script, "sh", PIP_SHIM, command], mounts, {ENV: folder})
     if not done.ok:
         raise BuildError(f"The setup command `{command}` failed:\n{done.log}\nCorrect environment.setup.")
-    if not (site := folder / site_packages(python.version)).resolve().is_relative_to(folder.resolve()):
-        raise BuildError(f"The setup command `{command}` moved {site.name}. Correct environment.setup.")
+    _cut_outward_links(folder, keep="bin/python*")

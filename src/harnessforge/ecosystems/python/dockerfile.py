@@ -11,6 +11,7 @@ from harnessforge.sandbox.protocol import WORKSPACE
 from harnessforge.settings.environment import EnvironmentSpec, Project
 
 _APT = "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends"
+_GET_UV = "python3 -m venv /opt/tools; /opt/tools/bin/pip install -q --no-cache-dir --only-binary :all: uv"
 _WITH_UV = (
     f"export PATH={ENV}/bin:/opt/tools/bin:$PATH VIRTUAL_ENV={ENV} UV_NO_CACHE=1 UV_PYTHON_INSTALL_DIR=/opt/python"
 )
@@ -25,8 +26,8 @@ def write(environment: EnvironmentSpec, version: str, variables: Mapping[str, st
     dated = f" UV_EXCLUDE_NEWER={environment.as_of.isoformat()}" if environment.as_of else ""
     lines = [
         docker.from_image(base_image or f"python:{version}-slim"),
-        docker.run(f"{_APT} ca-certificates git; python3 -c 'import ensurepip' || {{ {_APT} python3-venv; }}"),
-        docker.run("python3 -m venv /opt/tools; /opt/tools/bin/pip install -q --no-cache-dir --only-binary :all: uv"),
+        docker.run(f"command -v git || {{ {_APT} ca-certificates git; }}"),
+        docker.run(f"command -v uv || {{ python3 -c 'import ensurepip' || {{ {_APT} python3-venv; }}; {_GET_UV}; }}"),
         docker.run(f"{_WITH_UV}; uv venv --python {version} {ENV}"),
     ]
     if environment.packages:

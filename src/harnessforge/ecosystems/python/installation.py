@@ -9,7 +9,10 @@ from harnessforge.settings.environment import Project
 
 ENV = "/opt/env"
 PROJECT = "/opt/project"
-HOOK = f"{PROJECT}\nimport _workspace\n"
+PLACES = {"SANDBOX_PROJECT": PROJECT, "SANDBOX_WORKSPACE": WORKSPACE}
+"""Variables that a launcher which cannot mount sets to the folders' real paths."""
+SHEBANG = "#!/usr/bin/env python\n"
+HOOK = f"import os, sys; sys.path.append(os.environ.get('SANDBOX_PROJECT', '{PROJECT}')); import _workspace\n"
 """The `.pth` file by which an environment, which commits share, finds the files of the one at hand."""
 _SCRIPT = re.compile(r"(?:console|gui)_scripts: *(\w[\w.+-]*) *= *([\w.]+) *: *(\w+)([\w.]*).*")
 
@@ -20,13 +23,12 @@ def site_packages(version: str) -> str:
 
 def project_files(project: Project) -> dict[str, str]:
     """By their paths below `PROJECT`. Those in `bin/` are programs."""
-    roots = (*(f"{WORKSPACE}/{root}" for root in project.roots), WORKSPACE)
-    start = f"start({roots!r}, {project.version_modules!r}, {project.version!r})"
+    start = f"start({project.roots!r}, {project.version_modules!r}, {project.version!r})"
     files = {"_workspace.py": f"{guest_source('startup')}\n\n{start}\n"}
     for script in filter(None, map(_SCRIPT.fullmatch, project.entry_points)):
         name, module, function, rest = script.groups()
         body = f"import sys\nfrom {module} import {function}\n\nsys.exit({function}{rest}())\n"
-        files[f"bin/{name}"] = f"#!{ENV}/bin/python\n{body}"
+        files[f"bin/{name}"] = SHEBANG + body
     if project.name:
         name, version = re.sub(r"\W+", "_", project.name), re.sub(r"[^\w.+!]+", "_", project.version)
         files |= {f"{name}-{version}.dist-info/{file}": text for file, text in _metadata(project).items()}

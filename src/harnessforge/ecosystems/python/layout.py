@@ -53,7 +53,7 @@ def project(tree: Tree, main: Declared, members: list[str]) -> Project:
 
 
 def _top_module(tree: Tree, root: str, path: str) -> Iterator[tuple[str, str]]:
-    """The outermost package that holds the file, and its folder. A namespace is shared with others, so it is not one."""
+    """The outermost package that holds the file, and its folder. A namespace, which others share, is not one."""
     prefix = f"{root}/" if root else ""
     parts = path.removeprefix(prefix).removesuffix(".py").split("/")
     for depth in range(1, len(parts) + 1):

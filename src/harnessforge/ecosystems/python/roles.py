@@ -1,9 +1,16 @@
-"""What a file is for, from its path alone. Where a path could be a test or source, the test wins: it is hidden."""
+"""What a file is for, from its path alone. Where a path could be a test or source, the test wins: it is hidden.
+
+Exported tasks run this module on the project's own interpreter, so it keeps to Python 3.7 and the standard library.
+"""
+
+from __future__ import annotations
 
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from harnessforge.ecosystems.protocol import Role
+if TYPE_CHECKING:
+    from harnessforge.ecosystems.protocol import Role
 
 SOURCE_ROOTS = ("src", "lib", "python", "source")
 """Folders that hold packages without being one."""

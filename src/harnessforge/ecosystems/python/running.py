@@ -16,8 +16,9 @@ from importlib.resources import files as package_files
 import msgspec
 
 from harnessforge.ecosystems import junit
-from harnessforge.ecosystems.protocol import TestRun
+from harnessforge.ecosystems.protocol import Standalone, TestRun
 from harnessforge.ecosystems.python.commands import django_label, invocation
+from harnessforge.errors import InputError
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import OUTBOX, Sandbox
 from harnessforge.settings.environment import EnvironmentSpec
@@ -33,9 +34,10 @@ sources, job = json.loads(zlib.decompress(base64.b64decode(sys.argv.pop())).deco
 for name, source in sources:
     module = sys.modules[name] = types.ModuleType(name)
     exec(compile(source, "<%s>" % name, "exec"), vars(module))
-module.main(job)"""
+module.main(job, sys.argv.pop())"""
 
 
+@cache
 def guest_source(module: str) -> str:
     return package_files(_GUEST).joinpath(f"{module}.py").read_text(encoding="utf-8")
 
@@ -46,6 +48,7 @@ def _sources() -> list[tuple[str, str]]:
     return [(f"_runner_{name}", guest_source(name).replace(f"from {_GUEST}.", "from _runner_")) for name in _MODULES]
 
 
+@cache
 def revision() -> str:
     return digest(_sources(), guest_source("startup"))
 
@@ -65,10 +68,8 @@ def run_tests(
     return run
 
 
-def _supervised(
-    sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]
-) -> TestRun:
-    name, call = f"{secrets.token_hex(8)}.json", invocation(environment)
+def _job(environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]) -> str:
+    call = invocation(environment)
     job = {
         **call._asdict(),
         "files": list(files),
@@ -76,10 +77,32 @@ def _supervised(
         "skip": list(skip),
         "timeout": timeout,
         "test_timeout": environment.test_timeout,
-        "report": f"{OUTBOX}/{name}",
     }
-    payload = base64.b64encode(zlib.compress(json.dumps([_sources(), job]).encode())).decode()
-    result = sandbox.run(f"exec python -c '{_LOADER}' {payload}", timeout + _GRACE_SECONDS)
+    return base64.b64encode(zlib.compress(json.dumps([_sources(), job]).encode())).decode()
+
+
+def standalone(environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]) -> Standalone:
+    if environment.report:
+        raise InputError("Tasks whose environment sets `report` cannot be exported. Use a built-in test runner.")
+    roles = package_files(_GUEST.rpartition(".")[0]).joinpath("roles.py").read_text(encoding="utf-8")
+    scripts = {"run.py": _LOADER, "job": _job(environment, files, timeout, skip), "roles.py": roles}
+    scripts |= {name: guest_source(name.removesuffix(".py")) for name in ("passes.py", "only_source.py")}
+    steps = [
+        f"rm -f {OUTBOX}/passed.json",
+        *([f"( {environment.prepare} )"] if environment.prepare else []),
+        f'python "$HF_RUNNER/run.py" {OUTBOX}/run.json "$(cat "$HF_RUNNER/job")"',
+        f'python "$HF_RUNNER/passes.py" {OUTBOX}/run.json {OUTBOX}/passed.json',
+    ]
+    encoded = {name: text.encode() for name, text in scripts.items()}
+    return Standalone(encoded, " && ".join(steps), 'python "$HF_RUNNER/only_source.py"')
+
+
+def _supervised(
+    sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]
+) -> TestRun:
+    name = f"{secrets.token_hex(8)}.json"
+    command = f"exec python -c '{_LOADER}' {OUTBOX}/{name} {_job(environment, files, timeout, skip)}"
+    result = sandbox.run(command, timeout + _GRACE_SECONDS)
     report = sandbox.collect(name)
     # The tests' own output goes to a file, so only the supervisor can have printed the report's hash.
     if report and result.exit_code == 0 and result.output.split()[-1:] == [hashlib.sha256(report).hexdigest()]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harnessforge.ecosystems.python import building, dockerfile, interpreters
-from harnessforge.ecosystems.python.installation import ENV, PROJECT, project_files
+from harnessforge.ecosystems.python.installation import ENV, PLACES, PROJECT, project_files
 from harnessforge.ecosystems.python.tools import built_once
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import Mounts
@@ -26,7 +26,12 @@ class PythonRuntime:
         given = self._environment.variables
         # One hash seed gives sets one order, and so tests the same ids on every run.
         usual = {"VIRTUAL_ENV": ENV, "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1", "LANG": "C.UTF-8"}
-        return {**usual, **given, "PATH": ":".join(filter(None, [given.get("PATH"), f"{PROJECT}/bin:{ENV}/bin"]))}
+        return {
+            **usual,
+            **PLACES,
+            **given,
+            "PATH": ":".join(filter(None, [given.get("PATH"), f"{PROJECT}/bin:{ENV}/bin"])),
+        }
 
     @property
     def launch_check(self) -> str:

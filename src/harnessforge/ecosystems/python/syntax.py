@@ -110,21 +110,23 @@ def _imported(statement: Node) -> Iterator[tuple[str, str]]:
 def uses(path: str, text: str) -> list[Use]:
     """Every name, attribute, keyword, import, string and comment, in order.
 
-    `from a import b` uses the imports `a` and `a.b`, and the name `b`. Relative imports are made absolute.
+    `from a import b` uses the imports `a` and `a.b`, and the name `b`. Relative imports are made absolute. A
+    docstring is a comment.
     """
     package = import_path(path).split(".")[: None if path.endswith("__init__.py") else -1]
-    found = []
+    found: list[Use] = []
     for node in walk(parse(text).root_node, _IMPORTS):
         line = node.start_point.row + 1
         if node.type in _IMPORTS:
             found += _import_uses(node, package, line)
         elif node.type == "identifier":
             found.append(_identifier_use(node, line))
-        elif node.type == "string":
-            found += [Use(value, "string", line) for value in _string_values(node) if value]
+        elif node.type == "concatenated_string" or (node.type == "string" and not _is_part(node)):
+            alone = node.parent and node.parent.type in ("expression_statement", "block", "module")
+            found.append(Use(_string_value(node), "comment" if alone else "string", line))
         elif node.type == "comment":
             found.append(Use(_text(node).lstrip("#:").strip(), "comment", line))
-    return found
+    return [use for use in found if use.text]
 
 
 def _import_uses(statement: Node, package: list[str], line: int) -> Iterator[Use]:
@@ -153,14 +155,21 @@ def _identifier_use(node: Node, line: int) -> Use:
     return Use(_text(node), "name", line)
 
 
-def _string_values(string: Node) -> Iterator[str]:
-    """The value of a literal; of an f-string, the fixed pieces."""
+def _is_part(string: Node) -> bool:
+    return bool(string.parent and string.parent.type == "concatenated_string")
+
+
+def _string_value(string: Node) -> str:
+    """The value of adjacent literals. The fields of an f-string stay as written."""
+    if string.type == "concatenated_string":
+        return "".join(_string_value(part) for part in string.named_children if part.type == "string")
     opening = _text(string.children[0])
-    prefix = "r" if "r" in opening.lower() else ""
-    quote = opening.lstrip("rRbBfFuUtT")
-    for piece in string.named_children:
-        if piece.type == "string_content":
-            yield _unescaped(_text(piece), prefix, quote)
+    prefix, quote = "r" * ("r" in opening.lower()), opening.lstrip("rRbBfFuUtT")
+    return "".join(
+        _unescaped(_text(piece), prefix, quote) if piece.type == "string_content" else _text(piece)
+        for piece in string.named_children
+        if piece.type in ("string_content", "interpolation")
+    )
 
 
 def _unescaped(content: str, prefix: str, quote: str) -> str:
@@ -177,7 +186,7 @@ def _docstring(body: Node) -> str:
     first = next((node for node in body.named_children if node.type != "comment"), None)
     if first and first.type == "expression_statement":
         first = first.named_children[0]
-    return inspect.cleandoc("".join(_string_values(first))) if first and first.type == "string" else ""
+    return inspect.cleandoc(_string_value(first)) if first and first.type == "string" else ""
 
 
 def walk(root: Node, closed: frozenset[str] | set[str] = frozenset()) -> Iterator[Node]:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from harnessforge.settings.base import cache_dir
 PIP_SHIM = '#!/bin/sh\nexec uv pip "$@"\n'
 _LONGEST_SECONDS = 1800
 _LOG_LENGTH = 3000
+_LOOKUP = threading.Lock()
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _FROM_ETC = ("alternatives", "ld.so.cache", "resolv.conf", "hosts", "nsswitch.conf", "ssl/certs", "pki/tls/certs")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -28,8 +30,13 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 class Done(NamedTuple):
     ok: bool
     output: str
-    log: str
-    """The end of what it said about its work."""
+    errors: str
+
+    @property
+    def log(self) -> str:
+        """What it said about its work, short enough for a message."""
+        text, half = (self.errors or self.output).strip(), _LOG_LENGTH // 2
+        return text if len(text) <= _LOG_LENGTH else f"{text[:half]}\n...\n{text[-half:]}"
 
 
 def run(command: Sequence[str], folder: Path | None = None) -> Done:
@@ -46,11 +53,17 @@ def run(command: Sequence[str], folder: Path | None = None) -> Done:
         )
     except subprocess.TimeoutExpired:
         return Done(False, "", f"It did not finish in {_LONGEST_SECONDS} seconds.")
-    return Done(done.returncode == 0, done.stdout, (done.stderr or done.stdout).strip()[-_LOG_LENGTH:])
+    return Done(done.returncode == 0, done.stdout, done.stderr)
+
+
+@cache
+def _uv_program() -> str:
+    with _LOOKUP:  # It reads `sysconfig`, whose first use is not safe from several threads.
+        return find_uv_bin()
 
 
 def uv(*arguments: str, folder: Path | None = None) -> Done:
-    return run([find_uv_bin(), "--color=never", "--no-progress", *arguments], folder)
+    return run([_uv_program(), "--color=never", "--no-progress", *arguments], folder)
 
 
 @cache
@@ -75,7 +88,7 @@ def confined(
     for flag, places in (
         ("--setenv", variables.items()),
         ("--ro-bind-try", ((path, path) for path in shared)),
-        ("--ro-bind", ((source, inside) for inside, source in {**read_only, "/opt/tools/uv": find_uv_bin()}.items())),
+        ("--ro-bind", ((source, inside) for inside, source in {**read_only, "/opt/tools/uv": _uv_program()}.items())),
         ("--bind", ((source, inside) for inside, source in writable.items())),
     ):
         options += [str(word) for pair in places for word in (flag, *pair)]

@@ -33,7 +33,7 @@ def cleaned(reason: str, test_file: str) -> str:
         name = re.match(r"[\w.]+(?=:)", reason)
         return name.group() if name else "failed"
     reason = re.sub(r"\b0x[0-9a-f]{6,}", "0x...", reason)
-    reason = re.sub(r"/tmp/[^\s'\"/]+(/pytest-\d+)?", "/tmp/...", reason)
+    reason = re.sub(r"(/var)?/tmp/[^\s'\"/]+(/pytest-\d+)?", "/tmp/...", reason)
     return reason if len(reason) <= LONGEST else reason[: LONGEST - 3] + "..."
 
 

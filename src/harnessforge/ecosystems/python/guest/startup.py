@@ -5,6 +5,7 @@ The workspace comes last on the import path, so none of its files can stand in f
 
 from __future__ import annotations
 
+import os
 import sys
 
 TYPE_CHECKING = False  # Importing `typing` would slow every start.
@@ -40,6 +41,7 @@ class VersionModules:
 def start(roots: tuple[str, ...], version_modules: tuple[str, ...], version: str) -> None:
     # Cached bytecode is trusted by the source's size and its time to the second, so a quick edit could be missed.
     sys.dont_write_bytecode = True
-    sys.path += [root for root in roots if root not in sys.path]
+    workspace = os.environ.get("SANDBOX_WORKSPACE", "/workspace")
+    sys.path += [*(f"{workspace}/{root}" for root in roots), workspace]
     if version_modules:
         sys.meta_path.append(VersionModules(version_modules, version))

@@ -146,9 +146,9 @@ def _suspects(files: list[str], log: str) -> list[str]:
     return []
 
 
-def main(job: dict[str, Any]) -> None:
+def main(job: dict[str, Any], report_path: str) -> None:
     supervisor = Supervisor(job)
-    report = Path(job.pop("report"))
+    report = Path(report_path)
     present = set(report.parent.iterdir())
     supervisor.run(job["files"])
     if set(report.parent.iterdir()) - present:

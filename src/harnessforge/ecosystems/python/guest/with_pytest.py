@@ -104,7 +104,7 @@ class Reporter:
         for hook in _DECIDING_HOOKS.split():
             for added in getattr(session.config.hook, f"pytest_{hook}").get_hookimpls():
                 origin = getattr(getattr(added.function, "__code__", None), "co_filename", "<unknown>")
-                if not origin.startswith(("/opt/", "<_runner_")) and not origin.endswith("conftest.py"):
+                if not origin.startswith((sys.prefix, "<_runner_")) and not origin.endswith("conftest.py"):
                     found.append(f"adds the hook pytest_{hook}")
         self.channel.send("intrusions", found)
 
