@@ -2,5 +2,6 @@
 
 from harnessforge.models.dialect import Completion
 from harnessforge.models.model import Model, connect
+from harnessforge.models.pricing import pricing_for
 
-__all__ = ["Completion", "Model", "connect"]
+__all__ = ["Completion", "Model", "connect", "pricing_for"]

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from harnessforge.errors import InputError, ProviderError
@@ -9,6 +10,13 @@ from harnessforge.settings.model import ModelSettings
 
 NO_KEY = "no-key"
 """The SDKs insist on a key, and a local server needs none."""
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Address:
     @property
     def local(self) -> bool:
         host = urlsplit(self.base_url or "").hostname or ""
-        return host in ("localhost", "::1", "0.0.0.0") or (host.startswith("127.") and host[-1].isdigit())
+        return is_loopback(host) or host == "0.0.0.0"
 
     @property
     def place(self) -> str:
@@ -35,7 +43,7 @@ class Address:
         return text if self.key == NO_KEY else text.replace(self.key, "[key]")
 
 
-def address_of(settings: ModelSettings) -> Address:
+def address_of(settings: ModelSettings, *, needs_key: bool = True) -> Address:
     if not settings.name:
         raise InputError("No model is named. Give --model openai/NAME or --model anthropic/NAME.")
     provider, _, model = settings.name.partition("/")
@@ -47,7 +55,7 @@ def address_of(settings: ModelSettings) -> Address:
     base_url = settings.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or None
     key_env = settings.key_env or f"{provider.upper()}_API_KEY"
     key = os.environ.get(key_env, "").strip()
-    if not key and (base_url is None or settings.key_env):
+    if needs_key and not key and (base_url is None or settings.key_env):
         raise ProviderError(f"{settings.name} needs a key. Set {key_env}, or name a local endpoint with --base-url.")
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{key_env} holds characters that no key has. Set it again.")

@@ -46,7 +46,7 @@ class OpenAIChat:
         choice = body["choices"][0]
         if choice.get("finish_reason") in ("error", "abort"):
             raise LookupError("the server gave up on the reply")
-        return Completion(_reply(choice["message"], choice.get("finish_reason")), _usage(body.get("usage") or {}))
+        return Completion(read_reply(choice["message"], choice.get("finish_reason")), _usage(body.get("usage") or {}))
 
     def listed(self, listing: Json) -> Json | None:
         names = (self._name, f"models/{self._name}", f"{self._name}:latest", self._name.partition(":")[0])
@@ -69,14 +69,15 @@ def _sent(message: Message) -> Json:
     return sent | kept.get("message", {})  # type: ignore[no-any-return]
 
 
-def _reply(message: Json, finish_reason: str | None) -> Reply:
+def read_reply(message: Json, finish_reason: str | None = None) -> Reply:
+    """An assistant message of this format."""
     calls: dict[str, ToolCall] = {}
     signed: Json = {}
     for call in message.get("tool_calls") or ():
         # Results are paired with calls by id, and some servers give none, or the same one twice.
         call_id = str(call["id"]) if call.get("id") and call["id"] not in calls else f"call_{uuid.uuid4().hex[:12]}"
         function = call["function"]
-        calls[call_id] = ToolCall(call_id, function.get("name") or "", json_text(function.get("arguments") or ""))
+        calls[call_id] = ToolCall(call_id, function.get("name") or "", json_text(function.get("arguments") or "{}"))
         if extra := _others(call, _CALL_FIELDS):
             signed[call_id] = extra
     field = next((name for name in _REASONING if message.get(name)), None)

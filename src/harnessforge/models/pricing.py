@@ -5,9 +5,9 @@ from functools import cached_property
 
 import msgspec
 
-from harnessforge.models.address import Address
+from harnessforge.models.address import Address, address_of
 from harnessforge.records.messages import Json, Usage
-from harnessforge.settings.model import Prices
+from harnessforge.settings.model import ModelSettings, Prices
 
 
 class Pricing:
@@ -48,6 +48,11 @@ class Pricing:
             cache_write_tokens=usage.cache_write,
         )
         return float(genai_prices.calc_price(counts, self._address.model, **seller).total_price)
+
+
+def pricing_for(settings: ModelSettings) -> Pricing:
+    """For an estimate, which needs no key."""
+    return Pricing(address_of(settings, needs_key=False), settings.prices)
 
 
 def _at(prices: Prices, usage: Usage) -> float:
