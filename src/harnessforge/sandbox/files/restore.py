@@ -1,5 +1,6 @@
 """Makes a slot hold a snapshot and nothing else, by writing only what differs. Nothing runs in it meanwhile."""
 
+import marshal
 import os
 import stat
 import time
@@ -21,8 +22,8 @@ def restore(slot: Slot, store: Store, snapshot: Snapshot) -> Listing:
     # A stamp proves what a file holds however old the saved listing is, so a crash cannot make it wrong.
     saved = slot.path / "listing"
     try:
-        listing = msgspec.msgpack.decode(saved.read_bytes(), type=Listing)
-    except (FileNotFoundError, msgspec.DecodeError):
+        listing = msgspec.convert(marshal.loads(saved.read_bytes()), Listing)
+    except (FileNotFoundError, EOFError, ValueError, TypeError):
         listing = Listing()
     listing.aim_at(store, snapshot)
     writer = _Writer(f"{slot.path}/", store, {**listing.folders, "outbox": {}})
@@ -34,7 +35,8 @@ def restore(slot: Slot, store: Store, snapshot: Snapshot) -> Listing:
         if slot.clock() > writer.newest:
             break
         time.sleep(0.001)
-    write_bytes(saved, msgspec.msgpack.encode(listing))
+    # JSON and MessagePack cannot hold a name that is not UTF-8.
+    write_bytes(saved, marshal.dumps(msgspec.to_builtins(listing)))
     return listing
 
 
