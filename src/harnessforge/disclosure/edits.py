@@ -13,7 +13,7 @@ MAX_PARSED_CHARS = 2_000_000
 """A larger file is generated, and is not parsed."""
 
 
-@dataclass
+@dataclass(eq=False)
 class FileEdit:
     """`old` is empty for a new file and `new` for a deleted one. Lines count from 1."""
 

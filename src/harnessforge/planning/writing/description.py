@@ -1,0 +1,118 @@
+"""Lays out a description: the goal, details, acceptance criteria and the Interface."""
+
+from dataclasses import replace
+from itertools import groupby
+
+from harnessforge.disclosure import leaf
+from harnessforge.planning.writing.expectations import title_of
+from harnessforge.planning.writing.fairness import Demand
+from harnessforge.planning.writing.leaks import Secrets
+from harnessforge.planning.writing.markup import Passage
+from harnessforge.planning.writing.messages import FIELD, fixed_parts, quoted
+from harnessforge.planning.writing.needs import Need
+from harnessforge.planning.writing.prose import as_sentence, code, fenced, listed, sentences
+
+MAX_EXAMPLE_LINES = 16
+MAX_TEXTS = 4
+MAX_DOC_CHARS = 600
+_KEEP_PASSING = "Behaviour that this task does not change stays as it is, and its tests keep passing."
+
+
+def safe(found: list[Passage], secrets: Secrets, example_lines: int = MAX_EXAMPLE_LINES) -> list[Passage]:
+    """The passages without what they must not give away. Only a short example stays."""
+    kept = []
+    for passage in found:
+        shown = passage.example.count("\n") < example_lines and secrets.allows(fenced(passage.example))
+        if text := secrets.kept(passage.text):
+            heading = passage.heading if secrets.allows(passage.heading) else ""
+            kept.append(replace(passage, text=text, heading=heading, example=passage.example if shown else ""))
+    return kept
+
+
+def paragraphs(found: list[Passage], as_list: bool = False) -> str:
+    """Top-level items read as paragraphs, unless `as_list`. A passage that leads up to nothing ends in a full stop."""
+    margin = min((passage.indent for passage in found), default=0)
+    blocks = []
+    for index, passage in enumerate(found):
+        introduced = index and (blocks[-1].endswith(":") or blocks[-1].startswith("- "))
+        nested = passage.item and (as_list or passage.indent > margin or (introduced and not found[0].item))
+        text = as_sentence(passage.text)
+        leads = passage.example or any(following.item for following in found[index + 1 : index + 2])
+        text = text[:-1] + "." if text.endswith(":") and not leads else text
+        blocks.append(f"- {text}" if nested else text)
+        blocks += [fenced(passage.example)] if passage.example else []
+    gaps = ("\n" if a.startswith("- ") and b.startswith("- ") else "\n\n" for a, b in zip(blocks, blocks[1:]))
+    return "".join(block + gap for block, gap in zip(blocks, [*gaps, ""], strict=False))
+
+
+def by_heading(found: list[Passage]) -> str:
+    groups = groupby(found, key=lambda passage: passage.heading)
+    return "\n\n".join(
+        (f"### {heading}\n\n" if heading else "") + paragraphs(list(group), as_list=True) for heading, group in groups
+    )
+
+
+def criteria(demands: list[Demand], secrets: Secrets) -> str:
+    """One entry for each new or changed test. Tests that have only a name share an entry with those of their class."""
+    entries: list[str] = []
+    seen = set()
+    for group, members in groupby(
+        (d for d in demands if not d.is_older), key=lambda d: d.reach.name.rpartition(".")[0]
+    ):
+        label = secrets.kept(title_of(leaf(group), set()))
+        bare = []
+        for demand in members:
+            title, more = _criterion(demand, secrets)
+            if (title, more) not in seen and (title or more):
+                seen.add((title, more))
+                if label and not more:
+                    bare.append(title[0].lower() + title[1:] if title[:2].istitle() else title)
+                else:
+                    entries.append(f"{title}: {more}" if title and more else as_sentence(title or more))
+        entries += [f"{label}: {'; '.join(bare)}."] if bare else []
+    lead = "Hidden tests check these cases:\n\n" if entries else ""
+    return lead + "".join(f"- {entry}\n" for entry in entries) + "\n" * bool(entries) + _KEEP_PASSING
+
+
+def _criterion(demand: Demand, secrets: Secrets) -> tuple[str, str]:
+    expects = demand.expects
+    title = secrets.kept(expects.title)
+    doc = ""
+    for sentence in sentences(secrets.kept(expects.doc)):
+        doc = f"{doc} {sentence}".strip() if not doc or len(doc + sentence) < MAX_DOC_CHARS else doc
+    parts = [as_sentence(doc.rstrip(":"))] if doc and demand.reach.changed else []
+    reworded = [pair for pair in expects.rewordings if secrets.allows(quoted(" ".join(pair)))][:MAX_TEXTS]
+    texts = [text for text in expects.texts if not any(new in text for _, new in reworded)]
+    texts = [FIELD.sub("{...}", text) if "{" in text and fixed_parts(text) else text for text in texts]
+    shown = [quoted(text) for text in texts if secrets.allows(quoted(text))][:MAX_TEXTS]
+    errors = [code(name) for name in expects.errors if secrets.allows(name)]
+    wanted = [*([listed(errors)] if errors else []), *([f"the text {listed(shown)}"] if shown else [])]
+    parts += [f"Expects {' with '.join(wanted)}."] if wanted else []
+    parts += [f"{quoted(old)} becomes {quoted(new)}." for old, new in reworded]
+    if not demand.reach.changed and not demand.needs and title:
+        parts.append("An existing test, which must pass with the change.")
+    return title, " ".join(parts)
+
+
+def interface(needs: list[Need]) -> str:
+    names = [need for need in needs if need.kind not in ("message", "key")]
+    covered = {leaf(need.subject) for need in names}
+    keys = [need for need in needs if need.kind == "key" and need.subject not in covered]
+    sections = {
+        "The tests rely on these names and signatures:": sorted(names, key=lambda n: (n.kind != "name", n.subject)),
+        "These keys and values are spelled exactly so:": keys,
+        "These messages are worded exactly so. A field such as `{name}` or `%s` stands for a value:": [
+            need for need in needs if need.kind == "message"
+        ],
+    }
+    blocks = [
+        f"{lead}\n\n" + "\n".join(dict.fromkeys(f"- {need.statement}" for need in found))
+        for lead, found in sections.items()
+        if found
+    ]
+    return "\n\n".join(blocks) or "The tests use only names and signatures that already exist."
+
+
+def assemble(goal: str, details: str, accepted: str, contract: str) -> str:
+    sections = {"Details": details, "Acceptance criteria": accepted, "Interface": contract}
+    return "\n\n".join([goal, *(f"## {title}\n\n{text}" for title, text in sections.items() if text)]) + "\n"

@@ -1,0 +1,79 @@
+"""Decides, for each target test, what the Dev must be told, or that the test cannot fairly be graded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harnessforge.disclosure import leaf
+from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted
+from harnessforge.planning.writing.messages import Messages
+from harnessforge.planning.writing.needs import Need, Usage, named_needs
+from harnessforge.planning.writing.reach import Reach, Site, Suite
+from harnessforge.planning.writing.surface import Surface
+
+
+@dataclass
+class Demand:
+    """What one test, with all its cases, asks of the source."""
+
+    tests: list[str]
+    reach: Reach
+    expects: Expectation
+    needs: list[Need]
+    on_load: list[Need]
+    """What its module needs in order to load at all."""
+    is_older: bool
+    """An older test that fails at the start only because its module does not load."""
+
+    @property
+    def all_needs(self) -> list[Need]:
+        return [*self.on_load, *self.needs]
+
+
+def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Sequence[str]) -> list[Demand]:
+    cases: dict[tuple[str, str], list[str]] = {}
+    for test in targets:
+        cases.setdefault(surface.ecosystem.locate_test(test), []).append(test)
+    messages, known, only_unloadable = Messages(surface), surface.start.names | surface.fresh, set(older)
+    on_load: dict[str, list[Need]] = {}
+    found = []
+    for (path, _), tests in cases.items():
+        reach = suite.reach(tests[0])
+        if path not in on_load:
+            on_load[path] = _needs(surface, messages, reach.on_load)
+        own = _needs(surface, messages, [*reach.body, *reach.support], reach.on_load)
+        is_older = only_unloadable.issuperset(tests) and not reach.changed
+        found.append(Demand(tests, reach, expectation(reach, known), own, on_load[path], is_older))
+    return found
+
+
+def _needs(surface: Surface, messages: Messages, sites: list[Site], loaded: Sequence[Site] = ()) -> list[Need]:
+    names = {site.use.text for site in sites}
+    imports = [site for site in loaded if site.use.kind == "import" and leaf(site.use.text) in names]
+    found = list(named_needs(surface, Usage([*sites, *imports], surface)))
+    for site in sites:
+        if site.use.kind == "string" and site.is_new:
+            found += messages.needs(site.use.text, is_asserted(site))
+        elif site.use.kind in ("attribute", "keyword") and site.use.text in surface.fresh:
+            found += [need for need in messages.needs(site.use.text, False) if need.kind == "key"]
+    return found
+
+
+def unfair_tests(found: list[Demand], announced: set[str]) -> dict[str, str]:
+    """The tests to stop grading, each with its reason. `announced` holds the names in upstream's own notes.
+
+    A test that pins a private detail goes, unless the detail has to be told anyway: its module imports it on loading,
+    or upstream announced it. Where most tests would go, the details are the contract, and are told too.
+    """
+    told = {need.subject for demand in found for need in demand.on_load}
+    private, silent = {}, {}
+    for demand in found:
+        pinned = [n for n in demand.needs if n.private and n.subject not in told and leaf(n.subject) not in announced]
+        if pinned:
+            private |= dict.fromkeys(demand.tests, f"pins the private detail {pinned[0].subject}")
+        elif not (demand.is_older or demand.needs or demand.expects.says_something):
+            silent |= dict.fromkeys(demand.tests, "nothing says what it checks")
+    new = [demand.tests[0] for demand in found if not demand.is_older]
+    if 2 * sum(test in private for test in new) > len(new):
+        private = {}
+    unfair = private | silent
+    return unfair if any(test not in unfair for test in new) else private

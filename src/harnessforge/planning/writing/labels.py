@@ -1,0 +1,69 @@
+"""A milestone's title, kind and source."""
+
+import re
+
+from harnessforge.planning.writing.needs import Need
+from harnessforge.planning.writing.notes import Account
+from harnessforge.planning.writing.prose import sentences, topic_words
+from harnessforge.planning.writing.task import Task
+from harnessforge.records.plan import Kind
+
+MAX_TITLE_CHARS = 90
+_LABELS: dict[str, Kind] = {
+    **dict.fromkeys(("feat", "enh"), "feature"),
+    **dict.fromkeys(("fix", "bug"), "fix"),
+    **dict.fromkeys(("refactor", "perf", "api", "dep"), "refactor"),
+}
+_VERBS: dict[Kind, str] = {
+    "fix": r"\b(?:fix\w*|no longer|regression|crash\w*|prevent\w*|ensure\w*|avoid\w*|correct\w*|restore\w*)\b",
+    "refactor": r"\b(?:deprecat\w+|renam\w+|refactor\w*|remove[sd]?|move[sd]?|split|streamline|rework\w*|replace\w*)\b",
+    "feature": r"\b(?:add\w*|new|introduc\w+|support\w*|allow\w*|implement\w*|accepts?|enable\w*|expose\w*)\b",
+}
+
+
+def title_of(task: Task) -> str:
+    """The title of the largest commit, or else the first thing that the goal says."""
+    ranked = sorted(task.accounts, key=lambda account: -account.source_lines)
+    told = [text for account in ranked for text in (account.title, *(note.text for note in account.notes))]
+    titles = (task.secrets.kept(text) for text in [*told, *(demand.expects.title for demand in task.graded)])
+    return shortened(next(filter(None, titles), task.goal))
+
+
+def shortened(text: str) -> str:
+    """The first sentence, as a title."""
+    title = next(iter(sentences(text)), "").replace("`", "").rstrip(".:")
+    return title if len(title) <= MAX_TITLE_CHARS else title[:MAX_TITLE_CHARS].rpartition(" ")[0].rstrip(",;:") + "..."
+
+
+def kind_of(accounts: list[Account], needs: list[Need]) -> Kind:
+    """That of the largest commit; `maintenance` if most of the lines belong to commits on other topics."""
+    adds_names = any(need.kind in ("name", "signature") and not need.private for need in needs)
+    if not accounts:
+        return "feature" if adds_names else "fix"
+    main = max(accounts, key=lambda account: account.source_lines)
+    topic = _topic(main)
+    related = [account for account in accounts if account is main or len(_topic(account) & topic) >= 2]
+    if 2 * sum(a.source_lines for a in related) < sum(a.source_lines for a in accounts):
+        return "maintenance"
+    if main.label in _LABELS:
+        return _LABELS[main.label]
+    for text in (main.title, " ".join(note.text for note in main.notes)):
+        if not main.title and adds_names:
+            break
+        hits = [(found.start(), kind) for kind, verbs in _VERBS.items() if (found := re.search(verbs, text, re.I))]
+        if hits:
+            return min(hits)[1]
+    return "feature" if adds_names else "fix"
+
+
+def _topic(account: Account) -> set[str]:
+    return topic_words(" ".join([account.title, *(note.text for note in account.notes)]))
+
+
+def source_of(accounts: list[Account], from_github: bool, model: str | None) -> str:
+    """Where the words of the description came from."""
+    files = list(dict.fromkeys(path for account in accounts for path in account.notes_files))
+    parts = [f"release notes ({', '.join(files[:3])})"] if files else []
+    parts += ["GitHub"] if from_github else []
+    parts += ["commit messages"] if any(account.title and not account.notes for account in accounts) else []
+    return ", ".join(parts or ["tests"]) + (f"; rewritten by {model}" if model else "")

@@ -1,0 +1,91 @@
+"""What a text must not give away: source files, references, people, private names and lines of the solution."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from harnessforge.disclosure import is_distinctive, leaf, names_in
+from harnessforge.planning.writing.needs import Need
+from harnessforge.planning.writing.prose import CODE_SPAN, REFERENCE, code, sentences
+from harnessforge.planning.writing.surface import Surface, is_private
+
+MIN_SOLUTION_CHARS = 30
+_FILE = re.compile(r"(?<![\w/.-])[\w./-]*\w\.[A-Za-z]{1,4}\b(?![(/]|\.\w)")
+_TRACKER = re.compile(r"/(?:issues?|pulls?|commits?|tickets?|discussions|merge_requests)/\w")
+
+
+class Secrets:
+    def __init__(self, surface: Surface, needs: Iterable[Need], people: Iterable[str], announced: set[str]) -> None:
+        self._surface = surface
+        needs = list(needs)
+        self._contract = "\n".join(need.statement for need in needs)
+        self._exact = [
+            term for need in needs if need.kind in ("message", "key") for term in (need.subject, *need.terms)
+        ]
+        self._told = names_in(self._contract) | announced
+        self._people = [name for name in people if len(name.split()) > 1]
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Upstream's own private names, which no test needs."""
+        surface = self._surface
+        private = (d for d in surface.touched if d.symbol.kind != "import" and is_private(surface.path(d)))
+        defined = {leaf(definition.symbol.name) for definition in private}
+        marked = {name for name in surface.fresh if is_private(name)}
+        return {name for name in (defined & surface.fresh) | marked if is_distinctive(name)} - self._told
+
+    @cached_property
+    def _solution(self) -> list[str]:
+        """The new lines that do something. A declaration, an import or a message is contract, not solution."""
+        found = []
+        for edit in self._surface.edits:
+            logic = {use.line for use in edit.uses if use.kind in ("name", "attribute")}
+            logic -= {use.line for use in edit.uses if use.kind == "import"}
+            declared = _dense(" ".join(symbol.signature for symbol in edit.symbols) + self._contract)
+            old = _dense(edit.old)
+            for line in (_dense(edit.lines[number - 1]).rstrip(":,{") for number in sorted(logic & edit.added)):
+                if len(line) >= MIN_SOLUTION_CHARS and line not in declared and line not in old:
+                    found.append(line)
+        return found
+
+    def given_away(self, text: str) -> Iterator[str]:
+        """Each thing in `text` that a task must not hold, in words that follow "The description"."""
+        for exact in sorted(self._exact, key=len, reverse=True):
+            text = text.replace(exact, " ")
+        prose = CODE_SPAN.sub(" ", re.sub(r"(?ms)^(`{3,}).*?^\1", " ", text))
+        yield from (f"names the file {name}" for name in _FILE.findall(text) if self._files(name))
+        yield from (f"refers to {reference}" for reference in REFERENCE.findall(prose) + _TRACKER.findall(text))
+        yield from (f"names the author {name}" for name in self._people if name in text)
+        yield from (f"names {name}, a private part of the solution" for name in sorted(self.names & names_in(text)))
+        dense = _dense(text)
+        yield from (f"holds a line of the solution: {line}" for line in self._solution if line in dense)
+
+    def solves(self, text: str) -> bool:
+        """Whether `text` holds a line of the solution."""
+        dense = _dense(text)
+        return any(line in dense for line in self._solution)
+
+    def kept(self, text: str) -> str:
+        """A passage with each source file named by its import path, and without the sentences that leak."""
+        text = re.sub(rf"`?({_FILE.pattern})`?", self._as_module, text)
+        return " ".join(sentence for sentence in sentences(text) if self.allows(sentence))
+
+    def allows(self, text: str) -> bool:
+        return next(self.given_away(text), None) is None
+
+    def _files(self, name: str) -> list[str]:
+        surface = self._surface
+        if surface.ecosystem.is_code(name) and surface.ecosystem.role(name) == "test":
+            return [name]
+        paths = [edit.path for edit in surface.edits] + (list(surface.files) if "/" in name or len(name) > 4 else [])
+        return [path for path in dict.fromkeys(paths) if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
+
+    def _as_module(self, match: re.Match[str]) -> str:
+        paths = [path for path in self._files(match[1]) if path in self._surface.files]
+        module = self._surface.ecosystem.import_path(paths[0]) if len(paths) == 1 else ""
+        balanced = match[0].startswith("`") == match[0].endswith("`")
+        return code(module) if module and balanced and not is_private(module) else match[0]
+
+
+def _dense(text: str) -> str:
+    return re.sub(r"\s+", "", text).replace("'", '"')

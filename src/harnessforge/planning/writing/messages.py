@@ -1,0 +1,150 @@
+"""The exact texts that tests rely on: new messages and keys in the source, also those built from format strings."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import NamedTuple
+
+from harnessforge.disclosure import FileEdit, names_in
+from harnessforge.planning.writing.needs import Need
+from harnessforge.planning.writing.prose import code
+from harnessforge.planning.writing.surface import Surface, is_private
+
+MAX_MESSAGE_CHARS = 400
+MAX_DATA_LINES = 300
+FIELD = re.compile(r"\$?\{(?![\"'\s])[^{}]*\}|%\(\w+\)[-#0+\d.]*[a-z]|%[-#0+\d.]*[sdrfvq]\b")
+ERROR_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Warning)\b")
+_WILDCARD = re.compile(r"\.[*+]\??|\\[dwS][*+]?|\[[^\]]+\][*+]|^\^|\$$|\(\?[a-z]+\)")
+
+
+class Literal(NamedTuple):
+    """A string that the change wrote into the source."""
+
+    text: str
+    parts: tuple[str, ...]
+    """Its fixed stretches, between fields."""
+    edit: FileEdit
+    line: int
+
+
+def fixed_parts(text: str) -> tuple[str, ...]:
+    return tuple(part for raw in FIELD.split(text) if (part := " ".join(raw.split())))
+
+
+def quoted(text: str) -> str:
+    """A code span in which line breaks and control characters show as escapes."""
+    return code("".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text))
+
+
+class Messages:
+    def __init__(self, surface: Surface) -> None:
+        self._surface = surface
+        self._matched: dict[tuple[str, bool], list[Need]] = {}
+
+    @cached_property
+    def _literals(self) -> list[Literal]:
+        edits = self._surface.edits
+        old = {fixed_parts(use.text) for edit in edits for use in edit.old_uses if use.kind == "string"}
+        found = [
+            Literal(text, parts, edit, line)
+            for edit in edits
+            for text, line in _strings(edit)
+            if (parts := fixed_parts(text)) and parts not in old and re.search(r"[^\W\d_]", "".join(parts))
+        ]
+        return list({literal.parts: literal for literal in reversed(found)}.values())[::-1]
+
+    def needs(self, text: str, asserted: bool) -> list[Need]:
+        """The new texts that one string in a test spells out, in whole, in part or as a pattern."""
+        if (text, asserted) not in self._matched:
+            self._matched[text, asserted] = list(self._match(text, asserted))
+        return self._matched[text, asserted]
+
+    def _match(self, text: str, asserted: bool) -> Iterator[Need]:
+        pattern = re.sub(r"\\(\W)", r"\1", _WILDCARD.sub("{}", re.sub(r"\\[sn][*+]?", " ", text)))
+        pieces = tuple(dict.fromkeys(fixed_parts(text) + fixed_parts(pattern)))
+        words = names_in(" ".join(pieces))
+        partial = []
+        for literal in self._literals:
+            if words.isdisjoint(names_in(literal.text)):
+                continue
+            if " " not in literal.text.strip() and not FIELD.search(literal.text):
+                yield from self._key(literal, text)
+            elif whole := [part for part in literal.parts if _telling(part) and any(_holds(p, part) for p in pieces)]:
+                if 2 * sum(map(len, whole)) >= sum(map(len, literal.parts)) or self._unheard(whole):
+                    yield self._message(literal, text, whole)
+            elif shared := self._overlap(literal, pieces, asserted):
+                partial.append((shared, literal))
+        longest = max((len(shared) for shared, _ in partial), default=0)
+        for shared, literal in [pair for pair in partial if len(pair[0]) == longest][:2]:
+            yield self._message(literal, text, [shared])
+
+    def _unheard(self, parts: list[str]) -> bool:
+        return any(part not in self._surface.start.text for part in parts)
+
+    def _overlap(self, literal: Literal, pieces: tuple[str, ...], asserted: bool) -> str:
+        found = [""]
+        for part in literal.parts:
+            for piece in pieces:
+                if _holds(part, piece) and (_telling(piece) or (asserted and len(piece) > 3)):
+                    found += [piece] if asserted or self._unheard([piece]) else []
+                ours, theirs = part.split(), piece.split()
+                run = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
+                shared = " ".join(ours[run.a : run.a + run.size])
+                if run.size >= 3 and self._unheard([shared]):
+                    found.append(shared)
+        return max(found, key=len)
+
+    def _key(self, literal: Literal, text: str) -> Iterator[Need]:
+        key, surface = literal.text.strip(), self._surface
+        is_fresh = bool(names_in(key) & surface.fresh)
+        if not (text.strip() == key or (is_fresh and len(key) > 3 and _holds(text, key))):
+            return
+        if any(f"{quote}{key}{quote}" in surface.start.text for quote in "\"'") or key in surface.modules:
+            return
+        if key.isidentifier() and (surface.definitions(key) or any(key == d.called for d in surface.touched)):
+            return
+        where = surface.visible(literal.edit, literal.line)
+        statement = quoted(key) + (f", in {code(where)}" if where else "")
+        yield Need("key", key, statement, (key,), private=key.isidentifier() and is_private(key))
+
+    def _message(self, literal: Literal, text: str, shared: list[str]) -> Need:
+        """A long literal is a template or a script, and so a solution: only what the test quotes of it is shown."""
+        is_long = len(literal.text) > MAX_MESSAGE_CHARS or literal.text.strip().count("\n") > 3
+        if is_long or not literal.edit.ecosystem.is_code(literal.edit.path):
+            shown = " ... ".join(shared)
+            return Need("message", shown, f"text that contains {quoted(shown)}", tuple(shared))
+        shown = FIELD.sub(_field, literal.text)
+        before = "\n".join(literal.edit.lines[max(0, literal.line - 2) : literal.line])
+        raised = ERROR_NAME.findall(before) if re.search(r"\b(?:raise|throw)\b", before) else []
+        where = self._surface.visible(literal.edit, literal.line)
+        context = " ".join([*map(code, raised[-1:]), *([f"from {code(where)}"] if where else [])])
+        return Need("message", shown, quoted(shown) + (f" ({context})" if context else ""), tuple(shared))
+
+
+def _strings(edit: FileEdit) -> list[tuple[str, int]]:
+    if edit.ecosystem.is_code(edit.path):
+        return [(use.text, use.line) for use in edit.uses if use.kind == "string"]
+    return [(edit.lines[line - 1].strip(), line) for line in sorted(edit.added)[:MAX_DATA_LINES]]
+
+
+def _field(match: re.Match[str]) -> str:
+    """A field, named by the last public word of its expression: how the value is computed is solution."""
+    if match[0].startswith("%"):
+        return match[0]
+    expression, conversion = re.fullmatch(r"\$?\{(.*?)(![rsa])?\}", match[0], re.DOTALL).groups("")  # type: ignore[union-attr]
+    words = re.findall(
+        r"[^\W\d]\w*", re.sub(r"([\"']).*?\1|\b(?:self|this|join|map|repr|str|__\w+__)\b", "", expression)
+    )
+    return "{" + (words[-1].strip("_") if words else "") + conversion + "}"
+
+
+def _telling(part: str) -> bool:
+    """Whether a stretch of text is long enough that sharing it is no accident."""
+    words = re.findall(r"[^\W\d_]{2,}", part)
+    return (len(words) > 1 and len(part) > 6) or (bool(words) and len(part) > 5 and not part.isidentifier())
+
+
+def _holds(text: str, part: str) -> bool:
+    left, right = (r"\b" if re.match(r"\w", edge) else "" for edge in (part[0], part[-1]))
+    return part in text and re.search(left + re.escape(part) + right, text) is not None

@@ -1,0 +1,209 @@
+"""What test code uses of the source that the start tree lacks: import paths, names, parameters and attributes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harnessforge.disclosure import is_distinctive, leaf, names_in
+from harnessforge.planning.writing import signatures
+from harnessforge.planning.writing.prose import code, listed
+from harnessforge.planning.writing.reach import Site
+from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
+
+NeedKind = Literal["name", "signature", "removed", "internal", "key", "message"]
+
+
+@dataclass(frozen=True)
+class Need:
+    """One thing that a test relies on and that a Dev could not guess."""
+
+    kind: NeedKind
+    subject: str
+    """A dotted path, or the text itself."""
+    statement: str
+    """Its entry under Interface."""
+    terms: tuple[str, ...] = field(default=(), compare=False)
+    """What a description must hold, word for word, to disclose it."""
+    private: bool = False
+    definition: Definition | None = field(default=None, compare=False)
+
+
+class Usage:
+    """Some uses in test code, indexed."""
+
+    def __init__(self, sites: list[Site], surface: Surface) -> None:
+        self.sites = sites
+        own = {name for file in {site.file for site in sites} for name in file.by_leaf if name in file.edit.new_symbols}
+        self.words = {word for site in sites for word in names_in(site.use.text)}
+        self.foreign = self.words - own
+        self.folded = {word.lower() for word in self.words}
+        self.members = {s.use.text for s in sites if s.use.kind in ("attribute", "keyword", "string")}
+        self.keywords = {s.use.text for s in sites if s.is_new and s.use.kind in ("keyword", "string")}
+        self.new_attributes = {s.use.text for s in sites if s.is_new and s.use.kind == "attribute"}
+        self.new_words = {word for s in sites if s.is_new for word in names_in(s.use.text)}
+        self.text = "\n".join(dict.fromkeys(site.line for site in sites))
+        self.paths = {s.use.text for s in sites if s.use.kind in ("import", "string") and " " not in s.use.text}
+        self.modules = {path for path in self.paths if path in surface.modules}
+
+    def reaches(self, module: str, name: str) -> bool:
+        """Whether it imports, patches or reads `name` from this very module."""
+        path = f"{module}.{name}"
+        through = rf"\b{re.escape(leaf(module))}(?:\.|::|,\s*[\"']){re.escape(name)}\b"
+        return name in self.words and (
+            any(used == path or used.startswith(f"{path}.") for used in self.paths)
+            or re.search(through, self.text) is not None
+        )
+
+
+def named_needs(surface: Surface, usage: Usage) -> Iterator[Need]:
+    for found in surface.touched:
+        if found.before and (found.before.kind == "import") == (found.symbol.kind == "import"):
+            yield from _changed(surface, usage, found)
+        elif found.owner:
+            yield from _new_member(surface, usage, found)
+        else:
+            yield from _new_name(surface, usage, found)
+    yield from _new_modules(surface, usage)
+    yield from _assigned_attributes(surface, usage)
+    yield from _removed(surface, usage)
+
+
+def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
+    name, module = found.symbol.name, found.edit.module
+    if name not in usage.words or name.endswith("__") or found.before:
+        return
+    if usage.reaches(module, name):
+        path = f"{module}.{name}"
+    elif found.symbol.kind != "import" and name in surface.fresh and name in usage.foreign and not found.before:
+        exported = (other for other in surface.touched if other.symbol.name == name and other != found)
+        if any(usage.reaches(other.edit.module, name) for other in exported):
+            return
+        if not (is_distinctive(name) or name in usage.members or name[0].isupper()):
+            return
+        path = surface.path(found)
+    else:
+        return
+    homes = [found] if found.symbol.kind != "import" else surface.definitions(name)
+    if not homes:
+        statement = f"{code(module)} imports {code(name)}, and tests replace it there."
+        yield Need("name", path, statement, (name,), private=True)
+        return
+    home = min(homes, key=lambda other: (other.before is not None, is_private(other.edit.module)))
+    terms = (name, *([module] if path in usage.paths else []), *_keywords(home, usage))
+    private = is_private(path) or not found.symbol.public
+    yield Need("name", path, f"{code(path)}: {_described(surface, home)}", terms, private, home)
+
+
+def _keywords(found: Definition, usage: Usage) -> list[str]:
+    return [name for name in (found.constructor or found.symbol).parameters if name in usage.keywords]
+
+
+def _described(surface: Surface, found: Definition) -> str:
+    symbol = found.symbol
+    if found.before or any(symbol.name in edit.old_symbols for edit in surface.edits if not found.owner):
+        return f"the existing {symbol.kind}, now under this path."
+    if symbol.kind == "variable":
+        shown = signatures.declaration(symbol)
+        return f"new {'attribute' if found.owner else 'value'}" + (f", {code(shown)}." if ":" in shown else ".")
+    if any(re.match(r"\s*@[\w.]*property\b", line) for line in found.edit.lines[symbol.first_line - 1 :][:1]):
+        return "new property."
+    if symbol.kind == "function":
+        return f"new {'method' if found.owner else 'function'}, {code(signatures.declaration(symbol))}."
+    made = f", created as {code(signatures.declaration(symbol, found.constructor))}" if found.constructor else ""
+    return f"new {code(signatures.declaration(symbol))}{made}."
+
+
+def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
+    name = leaf(found.symbol.name)
+    if name in CONSTRUCTORS and found.owner in found.edit.old_symbols:
+        yield from _new_parameters(surface, usage, found, ())
+    if name.endswith("__") or name not in usage.words:
+        return
+    family = [Definition(found.edit, s) for s in [found.edit.new_symbols.get(found.owner)] if s] + surface.heirs(found)
+    in_play = [member for member in family if leaf(member.symbol.name).lower() in usage.folded]
+    if name in surface.fresh:
+        needed = name in usage.members or (is_distinctive(name) and name in usage.foreign)
+    else:
+        needed = name in usage.new_attributes and bool(in_play) and not surface.is_inherited(found)
+        needed = needed and not any(f"{heir.symbol.name}.{name}" in found.edit.old_symbols for heir in family)
+    if needed:
+        shown = next((m for m in [*family[:1], *in_play, *family] if not is_private(surface.path(m))), None)
+        path = f"{surface.path(shown)}.{name}" if shown else f"{leaf(found.owner).lstrip('_')}.{name}"
+        terms = (name, *_keywords(found, usage))
+        yield Need("name", path, f"{code(path)}: {_described(surface, found)}", terms, is_private(name), found)
+
+
+def _changed(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
+    if found.before is None or found.symbol.kind != "function":
+        return
+    changes = list(_new_parameters(surface, usage, found, found.before.parameters))
+    yield from changes
+    if not changes and found.called in usage.new_words & usage.foreign and is_private(found.called):
+        path = surface.path(found)
+        yield Need("internal", path, f"{code(path)} exists, and tests call it directly.", definition=found)
+
+
+def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tuple[str, ...]) -> Iterator[Need]:
+    path = surface.path(found)
+    added = [name for name in found.symbol.parameters if name not in old and name not in ("args", "kwargs")]
+    dropped = [name for name in old if name not in found.symbol.parameters]
+    if is_private(path):
+        if (added or dropped) and found.called in usage.foreign and is_private(found.called):
+            statement = f"{code(path)} becomes {code(signatures.declaration(found.symbol))}."
+            yield Need("signature", path, statement, (found.called, *added), True, found)
+        return
+    names = {found.called, *(heir.symbol.name for heir in surface.heirs(found) if found.called == leaf(found.owner))}
+    called = any(name.lower() in usage.folded for name in names)
+    used = [name for name in added if name in usage.keywords and (called or name in surface.fresh)]
+    if not used and not ((added or dropped) and old and found.called in usage.new_words):
+        return
+    parts = []
+    if added:
+        parts.append(f"takes the new {_parameters([signatures.parameter(found.symbol, name) for name in added])}")
+    if dropped:
+        parts.append(f"no longer takes the {_parameters(dropped)}")
+    statement = f"{code(path)} {', and '.join(parts)}."
+    if len(whole := signatures.declaration(found.symbol)) < signatures.MAX_PARAMETER_CHARS * 2 and not used:
+        statement += f" It becomes {code(whole)}."
+    yield Need("signature", path, statement, tuple(used), definition=found)
+
+
+def _parameters(shown: list[str]) -> str:
+    return f"parameter{'s' * (len(shown) > 1)} {listed(map(code, shown))}"
+
+
+def _new_modules(surface: Surface, usage: Usage) -> Iterator[Need]:
+    for edit in surface.edits:
+        is_new = edit.path in surface.files and edit.path not in surface.start.files
+        if is_new and edit.module in usage.modules and not any(p.startswith(f"{edit.module}.") for p in usage.paths):
+            yield Need(
+                "name", edit.module, f"{code(edit.module)}: new module.", (edit.module,), is_private(edit.module)
+            )
+
+
+def _assigned_attributes(surface: Surface, usage: Usage) -> Iterator[Need]:
+    """Attributes that the source hangs on some object as it runs, which no definition shows."""
+    declared = {leaf(found.symbol.name) for found in surface.touched if found.owner}
+    for edit in surface.edits:
+        for use in edit.uses:
+            name = use.text
+            if use.kind != "attribute" or use.line not in edit.added or name not in usage.new_attributes - declared:
+                continue
+            assigned = re.compile(rf"\.{re.escape(name)}\s*(?::[^=\n]+)?=(?!=)")
+            if name.endswith("__") or not assigned.search(edit.lines[use.line - 1]) or assigned.search(edit.old):
+                continue
+            if name in surface.fresh or not re.search(rf"\.{re.escape(name)}\b(?!\()", surface.start.text):
+                setter = surface.visible(edit, use.line)
+                by = f", which {code(setter)} sets" if setter else ""
+                yield Need("name", name, f"{code(name)}: new attribute{by}.", (name,), is_private(name))
+
+
+def _removed(surface: Surface, usage: Usage) -> Iterator[Need]:
+    for edit in surface.edits:
+        for name, symbol in edit.old_symbols.items():
+            gone = name not in edit.new_symbols and symbol.kind != "import" and leaf(name) in usage.keywords
+            if gone and symbol.public and not re.search(rf"\b{re.escape(leaf(name))}\b", edit.new):
+                path = f"{edit.module}.{name}"
+                if not any(leaf(found.symbol.name) == leaf(name) for found in surface.touched):
+                    yield Need("removed", path, f"{code(path)} is removed.", (leaf(name),))

@@ -1,0 +1,152 @@
+"""All that is known about one milestone's text, worked out once and only when asked for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from harnessforge.disclosure import names_in
+from harnessforge.ecosystems.protocol import Ecosystem
+from harnessforge.planning.writing import description, details
+from harnessforge.planning.writing.fairness import Demand, demands, unfair_tests
+from harnessforge.planning.writing.leaks import Secrets
+from harnessforge.planning.writing.markup import Passage
+from harnessforge.planning.writing.needs import Need
+from harnessforge.planning.writing.notes import Account
+from harnessforge.planning.writing.prose import code, listed
+from harnessforge.planning.writing.reach import Suite
+from harnessforge.planning.writing.surface import Surface
+from harnessforge.records.plan import Proof
+from harnessforge.records.store import Store
+
+
+class Draft(NamedTuple):
+    """A proved milestone that has no words yet."""
+
+    start: str
+    end: str
+    commits: Sequence[str]
+    """Upstream's commits, oldest first."""
+    proof: Proof
+
+
+class Finding(NamedTuple):
+    """One way in which a description is unfair: to the Dev (`missing`), or to the task (`leak`)."""
+
+    kind: Literal["missing", "leak"]
+    text: str
+    """A sentence for the user."""
+    tests: tuple[str, ...] = ()
+
+
+@dataclass
+class Task:
+    store: Store
+    ecosystem: Ecosystem
+    draft: Draft
+    accounts: list[Account]
+
+    @cached_property
+    def surface(self) -> Surface:
+        return Surface(self.store, self.ecosystem, self.draft.start, self.draft.end)
+
+    @cached_property
+    def _demands(self) -> list[Demand]:
+        suite = Suite(self.store, self.ecosystem, self.draft.start, self.draft.end)
+        return demands(self.surface, suite, self.draft.proof.targets, self.draft.proof.import_targets)
+
+    @cached_property
+    def _announced(self) -> set[str]:
+        return names_in(" ".join(note.text for account in self.accounts for note in account.notes))
+
+    @cached_property
+    def ungraded(self) -> dict[str, str]:
+        return unfair_tests(self._demands, self._announced)
+
+    @cached_property
+    def graded(self) -> list[Demand]:
+        return [demand for demand in self._demands if demand.tests[0] not in self.ungraded]
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        return list(dict.fromkeys(need for demand in self.graded for need in demand.all_needs))
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        people = {name for account in self.accounts for name in account.people}
+        return Secrets(self.surface, self.needs, people, self._announced)
+
+    @cached_property
+    def changes(self) -> list[list[Passage]]:
+        """What each commit did, in upstream's words: its release notes, or else its title."""
+        found = []
+        for account in self.accounts:
+            title = [Passage(account.title)] if account.title and account.source_lines else []
+            if told := description.safe(account.notes, self.secrets) or description.safe(title, self.secrets):
+                found.append(told)
+        return list({told[0].text: told for told in found}.values())
+
+    @cached_property
+    def goal(self) -> str:
+        if not self.changes:
+            named = [code(need.subject) for need in self.needs if need.kind == "name"][:5]
+            added = f"Add {listed(named)}, and make" if named else "Make"
+            return f"{added} the project meet the acceptance criteria below."
+        count = "these changes" if len(self.changes) > 1 or len(self.changes[0]) > 1 else "this change"
+        lead = f"Implement {count}. The text describes the project as it must be when you are done."
+        return "\n\n".join([lead, *map(description.paragraphs, self.changes)])
+
+    @cached_property
+    def docs(self) -> list[Passage]:
+        return description.safe([passage for account in self.accounts for passage in account.docs], self.secrets)
+
+    @cached_property
+    def details(self) -> str:
+        written = description.safe(details.docstrings(self.surface, self.graded, self.goal), self.secrets)
+        written = [passage for passage in written if passage.text not in self.goal]
+        said = " ".join([self.goal, *(passage.text for passage in written)])
+        return description.by_heading([*written, *details.manual(self.docs, self.graded, said)])
+
+    @cached_property
+    def criteria(self) -> str:
+        return description.criteria(self.graded, self.secrets)
+
+    @cached_property
+    def interface(self) -> str:
+        return description.interface(self.needs)
+
+    @cached_property
+    def description(self) -> str:
+        return description.assemble(self.goal, self.details, self.criteria, self.interface)
+
+    def findings(self, text: str, among: Sequence[Demand] | None = None) -> list[Finding]:
+        """What is unfair about `text` as this task's description, for all its targets unless `among` names some."""
+        among = self._demands if among is None else among
+        words = _words(text)
+        lacking: dict[str, list[str]] = {}
+        for demand in among:
+            for need in demand.all_needs:
+                if any(_words(term) not in words for term in need.terms):
+                    lacking.setdefault(need.statement, []).extend(demand.tests)
+        found = [
+            Finding(
+                "missing",
+                f"The description leaves out what {tests[0]} relies on: {statement}",
+                tuple(dict.fromkeys(tests)),
+            )
+            for statement, tests in lacking.items()
+        ]
+        people = {name for account in self.accounts for name in account.people}
+        secrets = Secrets(self.surface, [need for d in among for need in d.all_needs], people, self._announced)
+        return found + [Finding("leak", f"The description {leak}.") for leak in dict.fromkeys(secrets.given_away(text))]
+
+    def test_lines_in(self, text: str) -> list[str]:
+        """The assertions of the hidden tests that `text` quotes."""
+        lines = {site.line.strip() for demand in self.graded for site in demand.reach.body if site.is_new}
+        return sorted(line for line in lines if re.match(r"\S*(?:assert|expect).{20}", line) and line in text)
+
+
+def _words(text: str) -> str:
+    """A text without its punctuation and line breaks, which people set in their own way."""
+    return " ".join(["", *re.findall(r"\w+", re.sub(r"\\[nrt]|\\x1b|\x1b", " ", text)), ""])
