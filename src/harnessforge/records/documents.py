@@ -10,6 +10,7 @@ import yaml
 
 from harnessforge.errors import InputError
 from harnessforge.records.files import write_bytes
+from harnessforge.records.yaml_nodes import compose, line_of, typed_data
 
 MAX_DOCUMENT_BYTES = 8 * 2**20
 T = TypeVar("T")
@@ -37,12 +38,52 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_yaml(path: Path, kind: type[T]) -> T:
+    """A field that `kind` types as text is read as written, so `0123456`, `1.10` and `no` stay what they are."""
+    root = _compose(path)
     try:
-        return msgspec.convert(yaml.load(read_text(path), yaml.CSafeLoader), kind, strict=False)
+        return msgspec.convert(typed_data(root, kind), kind, strict=False)
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+        raise _unreadable(path, error) from None
     except msgspec.ValidationError as error:
-        raise InputError(f"{path}: {error}") from None
+        problem, _, place = str(error).partition(" - at `$")
+        field = place.strip("`.")
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+            field, problem = f"{field}.{unknown[1]}".lstrip("."), "there is no such field. Check its spelling"
+        elif missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+            problem = f"`{missing[1]}` is missing or empty. Add it"
+        raise fault_in(path, field, f"{problem}.") from None
+
+
+def fault_in(path: Path, field: str, problem: str) -> InputError:
+    """An error that points at a field of a YAML file, such as `milestones[0].id`."""
+    where = f"{path}, line {line_of(_compose(path), field)}"
+    return InputError(f"{where}, {field}: {problem}" if field else f"{where}: {problem}")
+
+
+def _compose(path: Path) -> yaml.Node:
+    text = read_text(path)
+    try:
+        root = compose(text)
+    except yaml.YAMLError as error:
+        raise _unreadable(path, error, text) from None
+    if root is None:
+        raise InputError(f"{path} is empty. Fill it in, or remove it.")
+    return root
+
+
+def _unreadable(path: Path, error: yaml.YAMLError, text: str = "") -> InputError:
+    if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
+        return InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}")
+    number = error.problem_mark.line + 1
+    line = "".join(text.split("\n")[number - 1 : number])
+    problem = error.problem or ""
+    if re.match(r" *(\t|\xa0)", line):
+        problem = "the line is indented with a tab or a non-breaking space. Use plain spaces"
+    elif problem.startswith("mapping values are not allowed"):
+        problem = "a `: ` stands inside a value. Check the indentation, or put the value in quotes"
+    elif error.context and error.context_mark:
+        problem = f"{problem} ({error.context}, from line {error.context_mark.line + 1})"
+    return InputError(f"{path}, line {number}: {problem}.")
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -55,6 +96,10 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
-def write_yaml(path: Path, record: object) -> None:
+def as_yaml(record: object) -> bytes:
     data = msgspec.json.decode(msgspec.json.encode(record))
-    write_bytes(path, yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116).encode())
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116).encode()
+
+
+def write_yaml(path: Path, record: object) -> None:
+    write_bytes(path, as_yaml(record))

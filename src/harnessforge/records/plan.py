@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct, field
 
 from harnessforge.errors import InputError
-from harnessforge.records.documents import read_yaml
+from harnessforge.records.documents import fault_in, read_yaml
 from harnessforge.records.files import Record, digest, read_json
-from harnessforge.records.forge import Forge
+from harnessforge.records.forge import Forge, checked_name
 from harnessforge.settings.environment import EnvironmentSpec
 
 Kind = Literal["feature", "refactor", "fix", "maintenance"]
@@ -53,7 +53,11 @@ class Funnel(Struct, kw_only=True):
     """How much history went in, and how much of it became milestones."""
 
     commits: int = 0
+    free: dict[str, int] = {}
+    """The units that were never candidates, by reason."""
     candidates: int = 0
+    tested: int = 0
+    """Fewer than the candidates under `--limit` or `--commit`."""
     graded: int = 0
     graded_lines: int = 0
     covered_lines: int = 0
@@ -66,6 +70,8 @@ class Plan(Record, kw_only=True, forbid_unknown_fields=True):
     license: str | None = None
     base_version: str = ""
     target_version: str = ""
+    bundled: bool = True
+    """False for a chain of single commits, made with `--no-bundle`."""
     environment: EnvironmentSpec = field(default_factory=EnvironmentSpec)
     funnel: Funnel = field(default_factory=Funnel)
     milestones: list[Milestone]
@@ -74,6 +80,8 @@ class Plan(Record, kw_only=True, forbid_unknown_fields=True):
     def fingerprint(self, milestone: Milestone) -> str:
         """Changes when an edit calls for a new proof."""
         return digest(
+            milestone.description,
+            milestone.upstream_commits,
             milestone.base_commit,
             milestone.verify_commit,
             milestone.verify_tests,
@@ -108,11 +116,33 @@ class Proof(Record, kw_only=True):
         return digest(self.start, self.end)
 
 
+class Ledger(Record, kw_only=True):
+    """What `plan` and `check` wrote for a chain. A file that differs from it is the user's."""
+
+    request: str = ""
+    """Names the range and options of the last `plan` that needs no second try."""
+    files: dict[str, list[str]] = {}
+    """Digests by path in the forge directory. A file that is being replaced has two."""
+
+
 def read_plan(forge: Forge, name: str) -> Plan:
     if not forge.plan_path(name).exists():
         known = ", ".join(forge.chains()) or "none"
         raise InputError(f"{forge.root} has no plan named {name!r} (plans: {known}). Run `harnessforge plan` first.")
-    return read_yaml(forge.plan_path(name), Plan)
+    plan = read_yaml(forge.plan_path(name), Plan)
+    for index, milestone in enumerate(plan.milestones):
+        try:
+            _check_id(milestone.id, [earlier.id for earlier in plan.milestones[:index]])
+        except InputError as error:
+            raise fault_in(forge.plan_path(name), f"milestones[{index}].id", str(error)) from None
+    return plan
+
+
+def _check_id(milestone: str, earlier: list[str]) -> None:
+    checked_name(milestone, "milestone id")
+    # An id names a folder, and some file systems ignore case.
+    if milestone.casefold() in map(str.casefold, earlier):
+        raise InputError(f"an earlier milestone has the id {milestone} too. Give each its own.")
 
 
 def read_proof(forge: Forge, name: str, plan: Plan, milestone: Milestone) -> Proof:

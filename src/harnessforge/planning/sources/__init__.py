@@ -10,8 +10,9 @@ import pygit2
 
 from harnessforge.errors import GitError, InputError
 from harnessforge.planning.sources import addresses, repositories
-from harnessforge.planning.sources.refs import HEAD, resolve_commit, tags_in
+from harnessforge.planning.sources.refs import HEAD, find_commit, resolve_commit, tags_in
 from harnessforge.records.forge import Forge
+from harnessforge.records.plan import Plan
 from harnessforge.records.store import Store
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,19 @@ def open_source(
             log.warning("%s\nGoing on with the history fetched earlier.", error)
         store.repo.config[ORIGIN] = address.repo
     return Source(name, address.repo, Store(path))
+
+
+def source_of_plan(forge: Forge, name: str, plan: Plan) -> Source:
+    """The history that a plan speaks of. Its `repo` is fetched only if the store lacks a commit that the plan names."""
+    path = forge.store_path(name)
+    if (path / "HEAD").exists():
+        held = Source(name, _origin(path) or plan.repo, Store(path))
+        refs = [ref for milestone in plan.milestones for ref in (milestone.verify_commit, milestone.base_commit) if ref]
+        if plan.repo.startswith("local:") or all(find_commit(held.store, ref) for ref in refs):
+            return held
+    if plan.repo.startswith("local:"):
+        raise InputError(f"{path} is missing. Copy the whole forge directory, or set `repo` to a path or URL.")
+    return open_source(forge, plan.repo, name, from_ref=plan.base_version or None, to_ref=plan.target_version or None)
 
 
 def _origin(path: Path) -> str | None:

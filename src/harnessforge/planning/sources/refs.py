@@ -36,11 +36,18 @@ def tags_in(store: Store) -> dict[str, str]:
     return {name: commit for _, name, commit in dated}
 
 
-def resolve_commit(store: Store, ref: str) -> str:
+def find_commit(store: Store, ref: str) -> str | None:
     """The commit that a tag, a branch or an id names. A version may be given with or without its `v`."""
+    ref = ref.strip()
     for spelling in (ref, f"v{ref}", re.sub(r"^v(?=\d)", "", ref), f"origin/{ref}"):
         if (commit := _commit(store, spelling)) is not None:
             return str(commit.id)
+    return None
+
+
+def resolve_commit(store: Store, ref: str) -> str:
+    if commit := find_commit(store, ref):
+        return commit
     raise unknown_ref(ref, "tag, branch or commit", list(tags_in(store)))
 
 

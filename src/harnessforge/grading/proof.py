@@ -1,0 +1,168 @@
+"""Proves, by running tests, that a start and an end make a milestone.
+
+Both sides run the end's tests in one environment, so the only difference between them is the source.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from harnessforge.disclosure import FileEdit
+from harnessforge.ecosystems.protocol import Symbol, TestRun
+from harnessforge.grading.grader import Grader
+from harnessforge.records.plan import Proof
+from harnessforge.settings.environment import EnvironmentSpec
+
+FLAKY, HANGS = "flaky", "hangs"
+FAILS_AT_END = "does not pass at the end"
+NO_FAILING_TEST, ENVIRONMENT_BROKEN = "no failing test", "environment broken"
+
+
+class UnprovedError(Exception):
+    """Why a piece of work is no milestone. `reason` is one of a few fixed phrases."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.reason, self.detail = reason, detail
+
+
+class Trial:
+    """The tests of `end`, on its own source and on that of `start`."""
+
+    def __init__(self, grader: Grader, start: str, end: str, environment: EnvironmentSpec) -> None:
+        self.grader, self.start, self.end, self.environment = grader, start, end, environment
+        store, ecosystem = grader.store, grader.ecosystem
+        self.affected = ecosystem.tests_affected(store, end, [change.path for change in store.changes(start, end)])
+        self.at_start = partial(grader.run, ecosystem.combine(store, start, end), environment)
+        self.at_end = partial(grader.run, end, environment)
+
+    def first_targets(self) -> list[str]:
+        """The targets in the affected files, seen once. Cheap, and enough to tell which units are worth a proof."""
+        if not self.affected:
+            raise UnprovedError(NO_FAILING_TEST, "no test file is affected")
+        start = _finished(self.at_start(self.affected))
+        if not start.unloadable and set(start.outcomes.values()) == {"passed"}:
+            raise UnprovedError(NO_FAILING_TEST, "its tests already pass at the start")
+        end = self._working(self.at_end(self.affected))
+        return self._sort([start], [end]).targets
+
+    def prove(self, files: Sequence[str], repeats: int) -> Proof:
+        """Sorts the tests of `files` into targets, guards and those left ungraded. Raises `UnprovedError`.
+
+        Every file runs `repeats` times at the end. At the start only the files with a target need to run again.
+        """
+        starts, ends = [_finished(self.at_start(files))], [self._working(self.at_end(files))]
+        first = self._sort(starts, ends)
+        skip = [test for test, why in first.ungraded.items() if why == HANGS]
+        for attempt in range(1, repeats):
+            starts.append(_finished(self.at_start(self._files_of(first.targets), attempt=attempt, skip=skip)))
+            ends.append(self._working(self.at_end(files, attempt=attempt, skip=skip)))
+        proof = self._sort(starts, ends)
+        blocked = [test for test in proof.targets if self._file(test) in starts[0].unloadable]
+        return replace(
+            proof, import_targets=self._older(blocked), test_files=[f for f in files if f not in ends[0].unloadable]
+        )
+
+    def _working(self, end: TestRun) -> TestRun:
+        """`end`, unless it shows that the environment cannot run the tests that matter."""
+        _finished(end)
+        written = {path: len(self._edit(path).added) for path in self.affected} if end.unloadable else {}
+        lost = [path for path in written if path in end.unloadable]
+        if sum(written[path] for path in lost) * 2 > sum(written.values()) or "passed" not in end.outcomes.values():
+            causes = [f"{path}: {end.unloadable[path]}" for path in lost] or list(end.messages.values())
+            raise UnprovedError(ENVIRONMENT_BROKEN, causes[0] if causes else "no test passes at the end")
+        return end
+
+    def _sort(self, starts: Sequence[TestRun], ends: Sequence[TestRun]) -> Proof:
+        """One proof from runs on both sides. The first on each side ran every file."""
+        verdicts = {test: self._verdict(test, starts, ends) for end in ends for test in end.outcomes}
+        # The other cases of a flaky test share its cause, and may only have been lucky.
+        locate = self.grader.ecosystem.locate_test
+        unsteady = {locate(test) for test, verdict in verdicts.items() if verdict == FLAKY}
+        verdicts |= {test: FLAKY for test, verdict in verdicts.items() if locate(test) in unsteady and verdict != HANGS}
+        ungraded = {test: why for test, why in sorted(verdicts.items()) if why not in ("target", "guard", "skipped")}
+        ungraded |= {path: f"cannot be loaded at the end: {why}" for path, why in ends[0].unloadable.items()}
+        proof = Proof(
+            start=self.start,
+            end=self.end,
+            environment=self.environment,
+            test_files=[],
+            targets=sorted(test for test, verdict in verdicts.items() if verdict == "target"),
+            guards=sorted(test for test, verdict in verdicts.items() if verdict == "guard"),
+            ungraded=ungraded,
+            seconds=round(ends[0].seconds, 1),
+        )
+        if not proof.targets:
+            raise _no_target(ungraded, [path for path in self.affected if path in ends[0].unloadable])
+        return proof
+
+    def _verdict(self, test: str, starts: Sequence[TestRun], ends: Sequence[TestRun]) -> str:
+        after = {end.outcomes.get(test, "missing") for end in ends}
+        first = starts[0].outcomes.get(test) or ("error" if self._file(test) in starts[0].unloadable else "missing")
+        before = {first} | {start.outcomes[test] for start in starts if test in start.outcomes}
+        if "timeout" in before | after:
+            return HANGS
+        if any("passed" in side and len(side) > 1 for side in (before, after)):
+            return FLAKY
+        if after != {"passed"}:
+            return "skipped" if after == {"skipped"} else FAILS_AT_END
+        if first == "missing":
+            # Its id is made from the source, so a solution of another shape would never produce it.
+            return "is not collected at the start"
+        return "guard" if before == {"passed"} else "target"
+
+    def _older(self, tests: Sequence[str]) -> list[str]:
+        """Those of the tests that the start has word for word, and passes."""
+        present = [path for path in self._files_of(tests) if self.grader.store.entry(self.start, path)]
+        if not present:
+            return []
+        passing = self.grader.run(self.start, self.environment, present).outcomes
+        edits = {path: self._edit(path) for path in present}
+        older = [(test, *self.grader.ecosystem.locate_test(test)) for test in tests if passing.get(test) == "passed"]
+        return [test for test, path, name in older if not _rewritten(edits[path], edits[path].new_symbols.get(name))]
+
+    def _edit(self, path: str) -> FileEdit:
+        return FileEdit.between(self.grader.store, self.grader.ecosystem, self.start, self.end, path)
+
+    def _file(self, test: str) -> str:
+        return self.grader.ecosystem.locate_test(test)[0]
+
+    def _files_of(self, tests: Collection[str]) -> list[str]:
+        return sorted({self._file(test) for test in tests})
+
+
+def _finished(run: TestRun) -> TestRun:
+    """`run`, unless it was cut short: the tests that it never reached would look like failures."""
+    if run.timed_out:
+        raise UnprovedError("tests time out", "raise `timeout` under [grading] if they are only slow")
+    if run.broken:
+        raise UnprovedError(ENVIRONMENT_BROKEN, f"the test runner left no report: {run.log}")
+    return run
+
+
+def _rewritten(edit: FileEdit, symbol: Symbol | None) -> bool:
+    return symbol is not None and edit.touches(symbol)
+
+
+def _no_target(ungraded: Mapping[str, str], unloadable: Sequence[str]) -> UnprovedError:
+    if unloadable:
+        return UnprovedError(ENVIRONMENT_BROKEN, f"{unloadable[0]} {ungraded[unloadable[0]]}")
+    if unsteady := {f"{test.partition('[')[0]} ({why})" for test, why in ungraded.items() if why in (FLAKY, HANGS)}:
+        return UnprovedError("flaky or hanging tests", ", ".join(sorted(unsteady)[:5]))
+    return UnprovedError(NO_FAILING_TEST, "no test fails at the start and passes at the end")
+
+
+def without(proof: Proof, ungraded: Mapping[str, str]) -> Proof:
+    """`proof` with these tests no longer graded, each for its reason. Raises `UnprovedError` if no target is left."""
+    graded = {*proof.targets, *proof.guards}
+    ungraded = {test: why for test, why in ungraded.items() if test in graded}
+    targets, import_targets, guards = (
+        [test for test in tests if test not in ungraded]
+        for tests in (proof.targets, proof.import_targets, proof.guards)
+    )
+    if not targets:
+        raise UnprovedError("no fair test", f"{proof.targets[0]} {ungraded[proof.targets[0]]}")
+    return replace(
+        proof, targets=targets, import_targets=import_targets, guards=guards, ungraded=proof.ungraded | ungraded
+    )

@@ -1,0 +1,45 @@
+"""Grades units: runs the tests that each one touches, before it and after it, in an environment of its date."""
+
+import logging
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+
+from harnessforge.errors import BuildError
+from harnessforge.grading import Grader
+from harnessforge.grading.proof import ENVIRONMENT_BROKEN, Trial, UnprovedError
+from harnessforge.jobs import side_by_side
+from harnessforge.planning.units import Unit
+from harnessforge.settings import Settings
+from harnessforge.settings.environment import EnvironmentSpec
+
+log = logging.getLogger(__name__)
+
+
+def jobs(settings: Settings) -> int:
+    return settings.grading.jobs or os.cpu_count() or 1
+
+
+def open_trial(grader: Grader, start: str, end: str, date: datetime, given: EnvironmentSpec) -> Trial:
+    """Raises `BuildError`."""
+    return Trial(grader, start, end, grader.ecosystem.resolve(grader.store, end, date, given))
+
+
+def grade_units(grader: Grader, units: Sequence[Unit], settings: Settings) -> dict[Unit, list[str] | UnprovedError]:
+    """Each unit's targets, or why it has none."""
+    finished = count(1)
+
+    def grade(unit: Unit) -> list[str] | UnprovedError:
+        found: list[str] | UnprovedError
+        try:
+            found = open_trial(grader, unit.before, unit.after, unit.date, settings.environment).first_targets()
+        except BuildError as error:
+            found = UnprovedError(ENVIRONMENT_BROKEN, str(error))
+        except UnprovedError as error:
+            found = error
+        outcome = found.reason if isinstance(found, UnprovedError) else f"{len(found)} failing"
+        log.info("  [%d/%d] %.8s %.70s: %s", next(finished), len(units), unit.after, unit.title, outcome)
+        return found
+
+    return dict(zip(units, side_by_side(grade, units, jobs(settings)), strict=True))

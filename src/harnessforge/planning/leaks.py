@@ -1,0 +1,63 @@
+"""Keeps a milestone's answer out of its start."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from harnessforge.disclosure import FileEdit, TreeCode, file_edits, names_in
+from harnessforge.disclosure.edits import span
+from harnessforge.ecosystems.protocol import Ecosystem
+from harnessforge.grading import Grader
+from harnessforge.grading.proof import FAILS_AT_END, UnprovedError
+from harnessforge.planning.cutting import Cut
+from harnessforge.planning.lines import read_blob
+from harnessforge.records.plan import Proof
+from harnessforge.records.store import Store
+
+LEAK = "start leaks the change"
+
+
+def refuse_leaked_names(store: Store, ecosystem: Ecosystem, cut: Cut, introduced: Collection[str]) -> None:
+    """Raises `UnprovedError` if a file of the start has gained one of the bundle's names since before the bundle."""
+    gained = {}
+    for path, old, new in store.changes(cut.untouched, cut.start) if introduced else ():
+        before, after = (names_in(read_blob(store, entry).decode(errors="replace")) for entry in (old, new))
+        gained |= dict.fromkeys((after - before).intersection(introduced), path)
+    # One unit of the bundle may bring back a name that an older one took out.
+    if gained and (leaked := gained.keys() - TreeCode(store, ecosystem, cut.untouched).names):
+        raise UnprovedError(LEAK, f"{gained[min(leaked)]} holds the name {min(leaked)}")
+
+
+def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
+    """The start without the tests that arrived during the bundle's span and need work that it lacks.
+
+    Only tests are taken out, so the proof, which ran the end's tests, still holds. Raises `UnprovedError`.
+    """
+    store, ecosystem = grader.store, grader.ecosystem
+    suspects = {*proof.targets, *(test for test, why in proof.ungraded.items() if why == FAILS_AT_END)}
+    arrived = {edit.path: edit for edit in file_edits(store, ecosystem, cut.untouched, cut.start, ["test"]) if edit.new}
+    files = sorted({ecosystem.locate_test(test)[0] for test in suspects} & arrived.keys())
+    if not files:
+        return cut.start
+    run = grader.run(cut.start, proof.environment, files)
+    failing: defaultdict[str, set[str]] = defaultdict(set)
+    for test, outcome in run.outcomes.items():
+        if outcome not in ("passed", "skipped"):
+            path, name = ecosystem.locate_test(test)
+            failing[path].add(name)
+    texts = {path: _without(arrived[path], failing[path]) for path in files if path in failing}
+    start = store.edit(cut.start, {path: store.blob(text.encode()) for path, text in texts.items() if text is not None})
+    broken = set(run.unloadable if start == cut.start else grader.run(start, proof.environment, files).unloadable)
+    return store.take(start, cut.untouched, (broken & set(files)).__contains__)
+
+
+def _without(edit: FileEdit, names: Iterable[str]) -> str | None:
+    """The new file without those of these definitions that the change wrote; None if it wrote none of them."""
+    symbols = [edit.new_symbols[name] for name in names if name in edit.new_symbols]
+    dropped = {line for symbol in symbols if edit.touches(symbol) for line in span(symbol)}
+    kept = []
+    for number, line in enumerate(edit.lines, 1):
+        if number - 1 in dropped and not line.strip():
+            dropped.add(number)
+        if number not in dropped:
+            kept.append(line)
+    return "\n".join(kept) if dropped else None

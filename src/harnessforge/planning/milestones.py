@@ -1,0 +1,79 @@
+"""Turns one bundle into a milestone: proves its cut, then has its task written."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from harnessforge.errors import BuildError
+from harnessforge.grading import Grader
+from harnessforge.grading.proof import ENVIRONMENT_BROKEN, UnprovedError, without
+from harnessforge.planning.candidates import open_trial
+from harnessforge.planning.cutting import Bundle, Cut
+from harnessforge.planning.estimates import estimated_difficulty, estimated_turns
+from harnessforge.planning.guards import files_to_run
+from harnessforge.planning.leaks import refuse_leaked_names, without_early_tests
+from harnessforge.planning.lines import changed_lines, code_in
+from harnessforge.planning.writing import Draft, Writer
+from harnessforge.records.plan import Milestone, Proof
+from harnessforge.records.store import Store
+from harnessforge.settings import Settings
+
+
+class Proved(NamedTuple):
+    """A milestone with the files that stand beside it in the forge directory."""
+
+    milestone: Milestone
+    proof: Proof
+    hint_files: dict[str, str]
+
+
+def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings) -> Proof:
+    """Raises `UnprovedError`."""
+    newest = bundle[-1]
+    refuse_leaked_names(grader.store, grader.ecosystem, cut, {name for unit in bundle for name in unit.introduced})
+    try:
+        trial = open_trial(grader, cut.start, cut.end, newest.date, settings.environment)
+        proof = trial.prove(files_to_run(trial, settings.plan), settings.plan.repeats)
+    except BuildError as error:
+        raise UnprovedError(ENVIRONMENT_BROKEN, str(error)) from None
+    start = as_commit(grader.store, without_early_tests(grader, cut, proof), newest.before, newest.time)
+    return replace(
+        proof, start=start, end=as_commit(grader.store, cut.end, newest.after, newest.time), date=newest.date
+    )
+
+
+def as_commit(store: Store, tree: str, upstream: str, time: int) -> str:
+    """Upstream's commit if it has this tree. Else one with no parent, so that no history leads to the answer."""
+    commit = (
+        upstream if store.tree_of(upstream) == tree else store.commit(tree, "Cut from upstream's history", (), time)
+    )
+    store.keep(commit)
+    return commit
+
+
+def describe(writer: Writer, grader: Grader, bundle: Bundle, proof: Proof, *, one_topic: bool) -> Proved:
+    """The milestone, with no id yet. Raises `UnprovedError` if none of its targets is fair."""
+    store, ecosystem = grader.store, grader.ecosystem
+    commits = [commit for unit in bundle for commit in unit.commits]
+    written = writer.write(Draft(proof.start, proof.end, commits, proof))
+    proof = without(proof, written.ungraded)
+    is_source = code_in(ecosystem, "source")
+    changes = [change for change in store.changes(proof.start, proof.end) if is_source(change.path)]
+    lines = changed_lines(store, changes, is_source).size
+    turns = estimated_turns(lines, len(changes))
+    milestone = Milestone(
+        id="",
+        source=written.source,
+        feature=written.feature,
+        kind=written.kind if one_topic else "maintenance",
+        description=written.description,
+        upstream_commits=commits,
+        base_commit=proof.start,
+        verify_commit=proof.end,
+        verify_tests=sorted({ecosystem.locate_test(test)[0] for test in proof.targets}),
+        source_lines=lines,
+        estimated_difficulty=estimated_difficulty(turns),
+        estimated_turns=turns,
+        hint_sources=written.hint_sources,
+    )
+    return Proved(milestone, proof, written.hint_files)

@@ -1,0 +1,158 @@
+"""Stage 1 on one page: from a range of history to a chain of proved milestones.
+
+1. Read the main line as units (`history`), and set the free ones aside (`free`). The rest are candidates.
+2. Rank the candidates without running anything (`Unit.rank`), so that a limit tests only the best.
+3. Grade them: a unit is graded if some test fails before it and passes after it (`candidates`).
+4. Bundle the graded units by theme (`themes`, `bundling`). A bundle that stays too small is left free.
+5. Cut each bundle's start and end out of history by reverts (`cutting`), and refuse a start that leaks (`leaks`).
+6. Prove each cut by running the tests (`grading.proof`, `guards`), and have its task written (`writing`).
+
+`publishing` then writes the result to the forge directory. Test runs are cached, so a second pass costs little.
+"""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harnessforge.errors import InputError
+from harnessforge.grading import Grader
+from harnessforge.grading.proof import FLAKY, UnprovedError, without
+from harnessforge.jobs import side_by_side
+from harnessforge.planning.bundling import Bundler, size
+from harnessforge.planning.candidates import grade_units, jobs
+from harnessforge.planning.cutting import Bundle, Cut, Cutter, in_order
+from harnessforge.planning.free import free_units
+from harnessforge.planning.history import read_units
+from harnessforge.planning.milestones import Proved, describe, prove_bundle
+from harnessforge.planning.rejections import Rejections
+from harnessforge.planning.scope import Scope, pinned_units
+from harnessforge.planning.themes import Themes
+from harnessforge.planning.units import Unit
+from harnessforge.planning.writing import Writer
+from harnessforge.records.plan import Funnel, Proof
+from harnessforge.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+class Mined(NamedTuple):
+    chain: list[Proved]
+    rejections: Rejections
+    funnel: Funnel
+    base: str
+    """The commit that the range starts from."""
+
+
+class Planner:
+    def __init__(self, grader: Grader, writer: Writer, settings: Settings, scope: Scope) -> None:
+        self.grader, self.writer, self.settings, self.scope = grader, writer, settings, scope
+        self.history = read_units(grader.store, grader.ecosystem, scope.first, scope.last, settings.plan.years)
+        self.pinned = pinned_units(self.history, scope.pins)
+        self.cutter = Cutter(grader.store, grader.ecosystem)
+        self.rejections = Rejections()
+        self.targets: dict[Unit, list[str]] = {}
+        """The graded units."""
+        self.apart = set(self.pinned)
+        """Units that join no bundle: the pinned ones, and those whose bundle failed its proof."""
+        self.proofs: dict[Cut, Proof | UnprovedError] = {}
+
+    def mine(self) -> Mined:
+        """Raises `InputError` if the range holds no milestone, or a pinned commit cannot be one."""
+        free = {} if self.scope.only_pins else free_units(self.history, self.settings.plan.max_lines)
+        free = {unit: reason for unit, reason in free.items() if unit not in self.pinned}
+        self.rejections.note_free(free)
+        others = [] if self.scope.only_pins else [u for u in self.history if u not in free and u not in self.pinned]
+        candidates = self.pinned + sorted(others, key=lambda unit: -unit.rank)
+        log.info("%d units of history, %d candidates", len(self.history), len(candidates))
+
+        limit = max(self.scope.limit or 0, len(self.pinned)) or len(candidates)
+        chain: dict[Bundle, Proved] = {}
+        tested = 0
+        while len(chain) < limit and tested < len(candidates):
+            batch = candidates[tested : tested + max(2 * (limit - len(chain)), tested // 2)]
+            tested += len(batch)
+            self._grade(batch)
+            chain = self._chain(limit)
+        if not chain:
+            raise self.rejections.nothing_usable(len(self.history), self.settings.plan)
+
+        funnel = Funnel(
+            commits=sum(len(unit.commits) for unit in self.history),
+            free=self.rejections.free,
+            candidates=len(candidates),
+            tested=tested,
+            graded=len(self.targets),
+            graded_lines=size(self.targets),
+            covered_lines=size(unit for bundle in chain for unit in bundle if unit in self.targets),
+        )
+        return Mined(list(chain.values()), self.rejections, funnel, self.history[0].before)
+
+    def _grade(self, units: Sequence[Unit]) -> None:
+        log.info("Testing %d candidates", len(units))
+        for unit, found in grade_units(self.grader, units, self.settings).items():
+            if isinstance(found, UnprovedError):
+                self._reject((unit,), found)
+            else:
+                self.targets[unit] = found
+
+    def _chain(self, limit: int) -> dict[Bundle, Proved]:
+        """The best bundles of the units graded so far. A bundle that fails is taken apart, and the rest cut anew."""
+        themes = Themes(self.targets, self._suggested())
+        bundler = Bundler(self.history, themes, self.cutter, self.settings.plan)
+        while True:
+            bundles = bundler.arrange((unit for unit in self.targets if (unit,) not in self.rejections), self.apart)
+            chosen = self._best(bundles, limit)
+            proofs = self._prove(chosen, bundles)
+            chain = self._describe(proofs, themes) if len(proofs) == len(chosen) else {}
+            if len(chain) == len(chosen):
+                self.rejections.note_arrangement(bundles, chain, self.settings.plan.min_lines)
+                return chain
+
+    def _suggested(self) -> list[list[Unit]]:
+        units = {unit.after: unit for unit in in_order(self.targets)}
+        groups = self.writer.suggest_bundles(list(units)) if self.settings.plan.bundle and len(units) > 1 else []
+        return [[units[commit] for commit in group] for group in groups]
+
+    def _best(self, bundles: Sequence[Bundle], limit: int) -> list[Bundle]:
+        large = [b for b in bundles if b[0] in self.pinned or size(b) >= self.settings.plan.min_lines]
+        best = sorted(large, key=lambda bundle: (bundle[0] not in self.pinned, -max(unit.rank for unit in bundle)))
+        return [bundle for bundle in large if bundle in best[:limit]]
+
+    def _prove(self, chosen: Sequence[Bundle], bundles: Sequence[Bundle]) -> dict[Bundle, Proof]:
+        # Bundling made sure of a clean cut among all the bundles. One among the chosen alone reverts less.
+        cuts = {b: cut for b in chosen if (cut := self.cutter.cut(b, chosen) or self.cutter.cut(b, bundles))}
+        assert len(cuts) == len(chosen)
+
+        def prove(bundle: Bundle) -> None:
+            log.info("Proving %.70s (%d commits, %d lines)", bundle[-1].title, len(bundle), size(bundle))
+            try:
+                self.proofs[cuts[bundle]] = prove_bundle(self.grader, bundle, cuts[bundle], self.settings)
+            except UnprovedError as error:
+                self.proofs[cuts[bundle]] = error
+
+        side_by_side(prove, [bundle for bundle in chosen if cuts[bundle] not in self.proofs], jobs(self.settings))
+        proofs = {}
+        for bundle in chosen:
+            if isinstance(proof := self.proofs[cuts[bundle]], UnprovedError):
+                self._reject(bundle, proof)
+            else:
+                proofs[bundle] = proof
+        return proofs
+
+    def _describe(self, proofs: dict[Bundle, Proof], themes: Themes) -> dict[Bundle, Proved]:
+        # A few runs can miss a rare flake, so one that showed in any proof is graded in none.
+        flaky = {test: why for proof in proofs.values() for test, why in proof.ungraded.items() if why == FLAKY}
+        chain = {}
+        for bundle, proof in proofs.items():
+            try:
+                steady, one_topic = without(proof, flaky), themes.on_one_topic(bundle)
+                chain[bundle] = describe(self.writer, self.grader, bundle, steady, one_topic=one_topic)
+            except UnprovedError as error:
+                self._reject(bundle, error)
+        return chain
+
+    def _reject(self, bundle: Bundle, error: UnprovedError) -> None:
+        if bundle[0] in self.pinned:
+            raise InputError(f"--commit {bundle[0].after[:10]} cannot be a milestone: {error}. Pin another commit.")
+        self.rejections.add(bundle, error)
+        self.apart.update(bundle)

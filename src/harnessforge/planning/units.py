@@ -1,0 +1,76 @@
+"""A unit: one step of the main line, such as a commit or a merged pull request."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+
+from harnessforge.disclosure import introduced_names, is_distinctive, names_in
+from harnessforge.ecosystems.protocol import Ecosystem, Role
+from harnessforge.planning.lines import Lines, changed_lines, code_in
+from harnessforge.planning.writing.notes import is_release_notes
+from harnessforge.records.store import Change, Store
+
+
+@dataclass(eq=False)
+class Unit:
+    """What is costly to know of a unit is worked out on first use."""
+
+    store: Store = field(repr=False)
+    ecosystem: Ecosystem = field(repr=False)
+    position: int
+    """Rises along the main line."""
+    before: str
+    commits: tuple[str, ...]
+    """Oldest first. More than one where upstream committed a change and its tests apart."""
+    message: str = field(repr=False)
+    time: int
+    changes: list[Change] = field(repr=False)
+    branch_merge: bool = False
+
+    @property
+    def after(self) -> str:
+        return self.commits[-1]
+
+    @property
+    def date(self) -> datetime:
+        return datetime.fromtimestamp(self.time, UTC)
+
+    @property
+    def title(self) -> str:
+        """The subject, or the pull request's own title where the subject only says that it was merged."""
+        lines = [line.strip() for line in self.message.split("\n") if line.strip()] or [self.after[:10]]
+        return lines[1] if len(lines) > 1 and re.match("Merge (pull request|branch) ", lines[0]) else lines[0]
+
+    def paths(self, role: Role) -> list[str]:
+        return [change.path for change in self.changes if self.ecosystem.role(change.path) == role]
+
+    @cached_property
+    def source(self) -> Lines:
+        return changed_lines(self.store, self.changes, code_in(self.ecosystem, "source"))
+
+    @cached_property
+    def tests(self) -> Lines:
+        return changed_lines(self.store, self.changes, code_in(self.ecosystem, "test"))
+
+    @cached_property
+    def notes(self) -> Lines:
+        return changed_lines(self.store, self.changes, is_release_notes)
+
+    @property
+    def rank(self) -> float:
+        """Higher for work that is large, well tested and announced. It runs no test, so it can sort a long history."""
+        return sum(math.log1p(size) for size in (self.source.size, len(self.tests.added), len(self.notes.added)))
+
+    @cached_property
+    def introduced(self) -> frozenset[str]:
+        """The names that the unit brings into the source, leaving out plain words."""
+        if not self.source.added:
+            return frozenset()
+        return frozenset(filter(is_distinctive, introduced_names(self.store, self.ecosystem, self.before, self.after)))
+
+    @cached_property
+    def mentioned(self) -> frozenset[str]:
+        """The names in the source and test lines that the unit writes."""
+        return frozenset(names_in(b"".join(self.source.added + self.tests.added).decode(errors="replace")))
