@@ -86,13 +86,16 @@ def test_the_same_failure_brings_l1_and_no_progress_the_next_levels(tmp_path):
     assert "def discount" in log.hints[3].hint.content
 
 
-NOISY = "echo \"ValueError: bad file /tmp/tmp{0}x/a at 0x7f00{0}\"; echo '1 failed in 0.{0}s'; exit 1"
+NOISY = """python - <<'END'
+import tempfile, time
+raise ValueError(f"no {tempfile.mkdtemp()} for {object()} after {time.process_time():.3f}s")
+END"""
 
 
 @pytest.mark.parametrize(
     ("runs", "released"),
     [
-        ([turn for n in (111, 222, 333) for turn in (BREAK, NOISY.format(n))], [1]),
+        ([BREAK, NOISY] * 3, [1]),
         ([turn for e in ("Key", "Type", "Index") for turn in (BREAK, f"python -c 'raise {e}Error(1)'")], []),
         (["sleep 0.01; echo still running"] * 4, []),
     ],

@@ -74,7 +74,8 @@ def test_no_later_solution_can_be_read_after_a_failed_submission_or_a_force_adva
     forge = shop_forge(tmp_path, changes=secret)
     search = (
         "grep -rlsa -e 'later-only-7[7]' -e 'test_ta[x]' /workspace /tmp /var/tmp /home /outbox;"
-        "git cat-file --batch-all-objects --batch | grep -ac -e 'later-only-7[7]' -e 'test_ta[x]'; git log --all --oneline | wc -l"
+        "git cat-file --batch-all-objects --batch | grep -ac -e 'later-only-7[7]' -e 'test_ta[x]';"
+        "git log --all --oneline | wc -l"
     )
     play(forge, {"M1": [search], "M2": [search, SUBMIT, search], "M3": [search]})
     seen = {

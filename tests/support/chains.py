@@ -75,7 +75,9 @@ CHANGES = {
     },
     "M2": {
         "shop/prices.py": WITH_DISCOUNT + TAX,
-        "tests/test_tax.py": "from shop import prices\n\n\ndef test_tax():\n    assert prices.add_tax(100, 0.2) == 120\n",
+        "tests/test_tax.py": (
+            "from shop import prices\n\n\ndef test_tax():\n    assert prices.add_tax(100, 0.2) == 120\n"
+        ),
     },
     "M3": {
         "shop/receipt.py": RECEIPT,
@@ -102,12 +104,13 @@ def shop_forge(directory, name="shop", *, changes=CHANGES, free=None, targets=TA
     """A forge that holds the chain. `free` gives, by milestone, what upstream changes just before it."""
     forge = Forge(directory, **overrides)
     store, python = Store(forge.store_path(name), create=True), ecosystem_for("python")
-    end = store.commit(tree(store, BASE, EMPTY_TREE), "Start")
+    time = int(DATE.timestamp())
+    end = store.commit(tree(store, BASE, EMPTY_TREE), "Start", time=time)
     environment = python.resolve(store, end, DATE, EnvironmentSpec())
     plan, guards = Plan(repo=name, license="MIT", milestones=[]), [TOTAL]
     for key, files in changes.items():
-        start = store.commit(tree(store, free[key], end), "Free", [end]) if free and key in free else end
-        end = store.commit(tree(store, files, start), key, [start])
+        start = store.commit(tree(store, free[key], end), "Free", [end], time) if free and key in free else end
+        end = store.commit(tree(store, files, start), key, [start], time)
         store.keep(end)
         source = [path for path in files if path.startswith("shop/")]
         milestone = Milestone(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harnessforge.errors import ForgeError, InputError, PausedError
 from harnessforge.jobs import side_by_side
-from harnessforge.models import connect
+from harnessforge.models import pricing_for
 from harnessforge.records.episode import Result
 from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Usage
@@ -61,7 +61,7 @@ def run(
     settings, label = forge.settings, run_label(forge.settings)
     if settings.mentor.policy == "human" and person is None:
         raise InputError("The human Mentor needs a terminal. Run it in one, or choose another --mentor.")
-    chains = _chains(forge, names, milestones)
+    chains = load_chains(forge, names, milestones)
     dev = dev or make_dev(forge)
     dev.check()
     if model := mentor_model(settings):
@@ -96,7 +96,7 @@ def fork(forge: Forge, names: Sequence[str] = (), *, watcher: Watcher | None = N
     forked runs with their forks.
     """
     settings = forge.settings
-    chains = _chains(forge, names or forge.chains(), ())
+    chains = load_chains(forge, names or forge.chains(), ())
     recorded = {
         chain: [
             found
@@ -132,8 +132,8 @@ def fork(forge: Forge, names: Sequence[str] = (), *, watcher: Watcher | None = N
 def estimate(forge: Forge, names: Sequence[str], *, milestones: Sequence[str] = ()) -> list[Estimate]:
     """The turns, tokens and cost that `run` would take from the beginning. Calls no model and writes nothing."""
     settings, estimates = forge.settings, []
-    price = connect(settings.model).pricing.priced if settings.model.name else (lambda usage: usage)
-    for chain in _chains(forge, names, milestones):
+    price = pricing_for(settings.model).priced if settings.model.name else (lambda usage: usage)
+    for chain in load_chains(forge, names, milestones):
         chosen = ([chain.milestone(m) for m in milestones] or chain.plan.milestones) * settings.run.rollouts
         usage = expected_usage(chosen, settings.run.max_turns)
         turns = sum(expected_turns(milestone, settings.run.max_turns) for milestone in chosen)
@@ -144,7 +144,7 @@ def estimate(forge: Forge, names: Sequence[str], *, milestones: Sequence[str] = 
 
 def regrade(forge: Forge, name: str) -> list[Regraded]:
     """Grades the last tree of every finished episode of a chain again, with the plan's tests as `check` proved them."""
-    (chain,) = _chains(forge, [name], ())
+    (chain,) = load_chains(forge, [name], ())
     with forge.lock(f"regrade {name}"):
         done = filter(None, map(finished, trajectories(forge, name)))
         return side_by_side(partial(regrade_episode, chain), done, forge.settings.run.jobs)
@@ -169,7 +169,7 @@ def shell(forge: Forge, episode: str, turn: int | None = None) -> int:
     )
 
 
-def _chains(forge: Forge, names: Sequence[str], milestones: Sequence[str]) -> list[Chain]:
+def load_chains(forge: Forge, names: Sequence[str], milestones: Sequence[str]) -> list[Chain]:
     """The chains, with every name and proof checked before any work starts."""
     if not names:
         raise InputError(f"{forge.root} has no chain to run. Run `harnessforge plan` first.")

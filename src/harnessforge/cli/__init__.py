@@ -8,6 +8,8 @@ from typer import Typer
 from harnessforge.cli import distill, doctor, export, pipeline, plan, report, run, screen, serve
 from harnessforge.errors import ForgeError
 
+INTERRUPTED = 130
+
 
 class _Progress(logging.Handler):
     """Looks up standard error for each line, so that lines land above a live view that has taken it over."""
@@ -37,6 +39,10 @@ def main() -> None:
     progress.propagate = False
     try:
         application()(prog_name="harnessforge")
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            print("Interrupted. Run the same command to go on.", file=sys.stderr)
+        raise
     except ForgeError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

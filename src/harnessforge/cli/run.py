@@ -124,8 +124,8 @@ def regrade(
 ) -> None:
     """Grade a chain's episodes again, after its tests have changed."""
     from harnessforge.api import run as api
-    from harnessforge.cli.words import counted
     from harnessforge.records.forge import Forge
+    from harnessforge.report.words import counted
 
     outcomes = api.regrade(Forge(directory, sandbox={"kind": sandbox}), name)
     for episode, before, after in outcomes:
@@ -160,8 +160,9 @@ def status(
     import msgspec
 
     from harnessforge.api import status as api
-    from harnessforge.cli.words import cost, counted, outcome
+    from harnessforge.cli.words import cost, outcome
     from harnessforge.records.forge import Forge
+    from harnessforge.report.words import counted
 
     chains = api.status(Forge(directory))
     if as_json:
@@ -181,8 +182,9 @@ def status(
 
 
 def print_run(ran: "Ran", noun: str) -> None:
-    from harnessforge.cli.words import cost, counted
+    from harnessforge.cli.words import cost
     from harnessforge.records.trajectory import total_usage
+    from harnessforge.report.words import counted
 
     if ran.results:
         tally = Counter(result.status.replace("_", " ") for result in ran.results.values())
@@ -193,7 +195,8 @@ def print_run(ran: "Ran", noun: str) -> None:
 
 
 def _print_estimate(estimate: "Estimate") -> None:
-    from harnessforge.cli.words import cost, counted
+    from harnessforge.cli.words import cost
+    from harnessforge.report.words import counted
 
     usage = estimate.usage
     uncached = "" if estimate.cost_uncached is None else f" (${estimate.cost_uncached:.2f} with no prompt cache)"

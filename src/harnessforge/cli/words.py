@@ -2,14 +2,11 @@
 
 from harnessforge.records.episode import Status
 from harnessforge.records.messages import Usage
+from harnessforge.report.words import counted, money
 
 
 def cost(usage: Usage) -> str:
-    return "unknown" if usage.cost is None else f"${usage.cost:.2f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return money(usage.cost)
 
 
 def outcome(status: Status | None, turns: int, hint_level: int) -> str:

@@ -25,6 +25,8 @@ class Seat(Struct, frozen=True, kw_only=True):
     """`tool_calls`: the model's own messages are not all known, so the episode is no SFT data."""
     protocol: Literal["tools", "text"] = "tools"
     """`text`: calls are written in the reply's text, and results come back as user messages."""
+    wording: Literal["ours", "mini-swe-agent", "claude-code"] = "ours"
+    """Whose spelling of calls and results the model uses."""
     prompt: tuple[Message, ...] = ()
     tools: tuple[Tool, ...] = ()
     sampling: Json = {}

@@ -3,7 +3,7 @@
 The log is the only state. Opening an episode replays it, so a first run, a resume and a fork are one path.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Self
@@ -26,12 +26,11 @@ from harnessforge.rollout.mentor import Mentor
 from harnessforge.rollout.recorder import Recorder
 from harnessforge.rollout.supervisor import Supervisor
 from harnessforge.rollout.tools import read_call, tools_for
+from harnessforge.rollout.wording import meant, shown
 from harnessforge.rollout.workbench import Workbench, snapshot_after
 from harnessforge.sandbox.protocol import Snapshot
 from harnessforge.settings import Settings
 from harnessforge.signals import Tracker, action_type, paths_named, test_status
-
-Wording = Callable[[Step], str | None]
 
 
 class Episode:
@@ -92,31 +91,13 @@ class Episode:
         """What the model is sent next."""
         return conversation(self.info.seat, self.steps, shrink)
 
-    def take_turn(
-        self,
-        reply: Reply,
-        usage: Usage | None = None,
-        shrink: Shrink | None = None,
-        *,
-        calls: Sequence[ToolCall] | None = None,
-        word: Wording | None = None,
-    ) -> list[Step]:
-        """Carries out a reply's calls in order, and records a step for each. Raises `PausedError` at the cost limit.
-
-        An outside scaffold gives `calls`, the reply's calls in our tools' terms, and `word`, its wording of a result.
-        """
+    def take_turn(self, reply: Reply, usage: Usage | None = None, shrink: Shrink | None = None) -> list[Step]:
+        """Carries out a reply's calls in order, and records a step for each. Raises `PausedError` at the cost limit."""
         if self.done or self.result:
             raise InputError(f"{self.info.id} has ended, and takes no more turns.")
         first = len(self.steps)
         self.supervisor.charge([usage := usage or Usage()])
-        self._answer(
-            (reply.calls if calls is None else calls) or (None,),
-            self.turn + 1,
-            word,
-            reply=reply,
-            token_usage=usage,
-            shrink=shrink,
-        )
+        self._answer(reply.calls or (None,), self.turn + 1, reply=reply, token_usage=usage, shrink=shrink)
         if not self.done:
             self.supervisor.check_budget()
         return list(self.steps[first:])
@@ -165,11 +146,11 @@ class Episode:
         graded = (step for step in self.steps if step.test_status and step.test_status.source == "verifier")
         return next((step for step in graded if not step.feedback), None)
 
-    def _answer(
-        self, calls: Sequence[ToolCall | None], turn: int, word: Wording | None = None, **of_reply: object
-    ) -> None:
+    def _answer(self, calls: Sequence[ToolCall | None], turn: int, **of_reply: object) -> None:
         for index, call in enumerate(calls, 1):
-            step = msgspec.structs.replace(self._act(call, turn), **(of_reply if index == 1 else {}))
+            step = msgspec.structs.replace(
+                self._act(meant(self.info.seat, call), turn), **(of_reply if index == 1 else {})
+            )
             before = self.steps[-1] if self.steps else step
             step.cumulative_edits = before.cumulative_edits + bool(step.files_touched)
             step.cumulative_test_runs = before.cumulative_test_runs + bool(
@@ -184,7 +165,7 @@ class Episode:
             if step.action.tool == "ask_mentor" and not (step.mentor_hint or step.notice):
                 last = index == len(calls)
                 step.notice = prompts.NO_HINT if last else "Question noted."
-            step.shown = word(step) if word else None
+            step.shown = shown(self.info.seat, step, call)
             # An interrupt may have cut the command short, and its output would then be a lie.
             self.supervisor.check_running()
             self._recorder.append(step)

@@ -16,6 +16,7 @@ from harnessforge.rollout.guidance import hint_material
 from harnessforge.rollout.mentor import next_hint
 from harnessforge.rollout.navigator import briefing_of
 from harnessforge.rollout.prompts import NO_HINT
+from harnessforge.rollout.wording import shown
 from harnessforge.settings.distill import SignalSettings
 from harnessforge.signals import Tracker
 
@@ -54,7 +55,7 @@ def begin_fork(
         _copied(step, who.model != parent.info.seat.model) for step in parent.steps() if step.turn_id <= point.turn
     ]
     if steps and steps[-1].mentor_hint != hint:
-        _put_hint(steps[-1], hint)
+        _put_hint(parent.info.seat, steps[-1], hint)
     info = replace(parent.info, id=trajectory.id, parent=point, rollout=sample, started=datetime.now(UTC))
     info.seat, info.sandbox = _seat(parent.info.seat, who, copies=bool(steps)), chain.grader.sandboxes.kind
     if point.turn:
@@ -74,10 +75,11 @@ def _copied(step: Step, other_model: bool) -> Step:
     return replace(step, copied=True, reply=reply)
 
 
-def _put_hint(step: Step, hint: Hint | None) -> None:
+def _put_hint(seat: Seat, step: Step, hint: Hint | None) -> None:
     step.mentor_hint, step.shown = hint, None
     if step.action.type == "ask_mentor":
         step.notice = None if hint else NO_HINT
+    step.shown = shown(seat, step, None)
 
 
 def forks_of(chain: Chain, dev: Dev, parent: Trajectory) -> Iterator[Trajectory]:

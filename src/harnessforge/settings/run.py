@@ -21,6 +21,7 @@ class RunSettings(Section, frozen=True):
     jobs: Positive = 4
     replies: str | None = None
     """For the `replay` Dev: a file of replies, or the label of a recorded run."""
+    claude_command: str = "claude"
 
 
 class MentorSettings(Section, frozen=True):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harnessforge.errors import InputError
 from harnessforge.records.documents import read_yaml
@@ -73,7 +74,7 @@ class ReplayDev:
 
     def seat(self, briefing: Briefing) -> Seat:
         who, _ = self._replies(briefing.repo, briefing.milestone_id, briefing.rollout, briefing.fork)
-        return Seat(dev="replay", model=who.model, origin=who.origin, prompt=briefing.prompt, tools=briefing.tools)
+        return who if who.prompt else replace(who, prompt=briefing.prompt, tools=briefing.tools)
 
     def work(self, episode: Episode) -> None:
         info = episode.info
@@ -95,9 +96,8 @@ class ReplayDev:
             for found in trajectories(self.forge, repo, milestone):
                 if (found.info.label, found.info.rollout, found.info.parent) == (self.source, rollout, None):
                     seat = found.info.seat
-                    who = Seat(
-                        dev="replay", model=seat.model, origin="replayed" if seat.origin == "model" else seat.origin
-                    )
+                    origin = "replayed" if seat.origin == "model" else seat.origin
+                    who = replace(seat, dev="replay", origin=origin)
                     return who, [step.reply for step in found.steps() if step.reply]
         what = f"the {side} side of a fork" if side else f"rollout {rollout}"
         raise InputError(f"{self.source} has no replies for {repo} {milestone}, {what}. Add them, or use --milestone.")
