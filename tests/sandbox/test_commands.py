@@ -1,6 +1,5 @@
 """Conformance: what a command may rely on, under every launcher."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -12,6 +11,21 @@ import pytest
 from support.sandboxes import BareRuntime, eventually, long_sleep, running, sh
 
 from harnessforge.errors import SandboxError
+
+
+def program(store, base, call):
+    """The command line of another process that exits with the result of a method of `Sandboxes`."""
+    script = f"""
+import pathlib, sys
+sys.path.append({str(Path(__file__).parents[1])!r})
+from support.sandboxes import ARTIFACTS, BareRuntime, launched
+from harnessforge.records.store import Store
+from harnessforge.sandbox.protocol import Snapshot
+where = dict(store=Store(pathlib.Path({str(store.path)!r})), runtime=BareRuntime(), artifacts=ARTIFACTS)
+where |= dict(snapshot=Snapshot({base!r}), git_base={base!r})
+sys.exit(launched().{call})
+"""
+    return [sys.executable, "-c", script]
 
 
 def test_output_and_errors_come_together_with_the_exit_code(box):
@@ -102,15 +116,7 @@ def test_a_sandbox_outlives_the_thread_that_opened_it(start):
 
 def test_nothing_outlives_a_sigkill_of_our_process(store, base):
     sleep = long_sleep()
-    script = f"""
-from pathlib import Path
-from support.sandboxes import *
-from harnessforge.records.store import Store
-from harnessforge.sandbox.protocol import Snapshot
-launched().open(Store(Path({str(store.path)!r})), BareRuntime(), Snapshot({base!r}), artifacts=ARTIFACTS).run({sleep!r}, 600)
-"""
-    env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
-    with subprocess.Popen([sys.executable, "-c", script], env=env) as process:
+    with subprocess.Popen(program(store, base, f"open(**where).run({sleep!r}, 600)")) as process:
         try:
             eventually(lambda: running(sleep))
         finally:
@@ -136,16 +142,7 @@ def test_a_closed_sandbox_refuses_work(box):
 
 
 def test_the_shell_gives_a_terminal_and_returns_its_exit_code(store, base):
-    script = f"""
-from pathlib import Path
-from support.sandboxes import *
-from harnessforge.records.store import Store
-from harnessforge.sandbox.protocol import Snapshot
-store = Store(Path({str(store.path)!r}))
-raise SystemExit(launched().shell(store, BareRuntime(), Snapshot({base!r}), artifacts=ARTIFACTS, git_base={base!r}))
-"""
     typed = b"test -t 0 && git --no-pager log --format=%s && cat pkg/core.py; exit 3\n"
-    env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
-    done = subprocess.run([sys.executable, "-c", script], env=env, input=typed, capture_output=True, check=False)
+    done = subprocess.run(program(store, base, "shell(**where)"), input=typed, capture_output=True, check=False)
     assert done.returncode == 3, done
     assert b"Initial commit" in done.stdout and b"one\r\n" in done.stdout

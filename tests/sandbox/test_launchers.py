@@ -6,6 +6,7 @@ import pytest
 from support.sandboxes import BareRuntime, eventually, launched, long_sleep, running, sh
 
 from harnessforge.errors import SandboxError
+from harnessforge.sandbox.launchers.bundles import bundling_folders
 from harnessforge.settings.base import cache_dir
 
 
@@ -73,3 +74,18 @@ def test_sandboxes_leave_no_open_file_behind(start):
         return len(os.listdir("/proc/self/fd"))  # noqa: PTH208
 
     assert cycle() >= cycle()
+
+
+def test_applications_that_bundle_libraries_are_found_and_toolchains_are_spared(tmp_path):
+    for name in ("cloud-sdk/third_party/cachetools/__init__.py", "python3.11/json/__init__.py", "zoneinfo/UTC"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    assert bundling_folders([tmp_path]) == [str(tmp_path / "cloud-sdk")]
+    (tmp_path / "editor").mkdir()
+    (tmp_path / "editor" / "package.json").touch()
+    assert bundling_folders([tmp_path]) == [str(tmp_path / "cloud-sdk"), str(tmp_path / "editor")]
+
+
+def test_those_applications_are_covered(start):
+    box = start(kind="bubblewrap")
+    assert sh(box, f"find /usr/local {' '.join(bundling_folders())} -mindepth 1") == ""

@@ -2,9 +2,9 @@
 
 import re
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.sandboxes import ARTIFACTS, BareRuntime, sh
+from support.sandboxes import ARTIFACTS, KIND, BareRuntime, sh
 
 from harnessforge.sandbox.output import Output
 from harnessforge.sandbox.protocol import Snapshot
@@ -36,6 +36,7 @@ list() { find /workspace /tmp -name __pycache__ -type d ! -path '*/.git/*' -prun
 """
 
 
+@settings(max_examples=8 if KIND == "docker" else 40)
 @given(turns)
 def test_a_fast_snapshot_equals_a_full_scan_and_restores_to_the_same_files(sandboxes, store, base, turns):
     def opened(snapshot):

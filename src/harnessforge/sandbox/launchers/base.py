@@ -5,14 +5,16 @@ import signal
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from filelock import FileLock
 
 from harnessforge.records.files import write_bytes
 from harnessforge.sandbox.files.slots import Slot
-from harnessforge.sandbox.protocol import OUTBOX, WORKSPACE, Runtime
+from harnessforge.sandbox.protocol import OUTBOX, WORKSPACE, Mounts, Runtime
 from harnessforge.settings.base import cache_dir
 from harnessforge.settings.sandbox import SandboxSettings
 
@@ -38,13 +40,18 @@ _VARIABLES = {
 }
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True)
+class Cell:
     """What one sandbox is made of."""
 
     slot: Slot
     runtime: Runtime
     read_only: Mapping[str, Path]
     """Host folders besides the runtime's, by their path inside."""
+
+    @cached_property
+    def mounts(self) -> Mounts:
+        return self.runtime.mounts()
 
     @property
     def writable(self) -> dict[str, Path]:

@@ -21,6 +21,7 @@ from harnessforge.sandbox.launchers.base import (
     identity_files,
     spawn,
 )
+from harnessforge.sandbox.launchers.bundles import bundling_folders
 from harnessforge.settings.sandbox import SandboxSettings
 
 # The same user whoever runs us, since many tests behave differently as root.
@@ -114,10 +115,15 @@ class Bubblewrap(Launcher):
         sized = b"--size" in subprocess.run([self._program, "--help"], capture_output=True, check=False).stdout
         return [*(["--size", str(self.settings.max_workspace_mb * 1_000_000)] if sized else []), "--tmpfs"]
 
+    @cached_property
+    def _hidden(self) -> list[str]:
+        return [*_HIDDEN, *bundling_folders()]
+
     def _arguments(self, cell: Cell) -> list[str]:
-        mounts = cell.runtime.mounts()
+        mounts = cell.mounts
         read_only = {**identity_files(_USER, _USER), **mounts.read_only, **cell.read_only}
-        hidden = [path for path in (*_HIDDEN, *mounts.hidden) if path not in read_only and _is_folder(path, read_only)]
+        unwanted = sorted({*self._hidden, *mounts.hidden})
+        hidden = [path for path in unwanted if path not in read_only and _is_folder(path, read_only)]
         layers = {path: ["--tmpfs", path] for path in hidden}
         layers |= {path: [*self._tmpfs, path] for path in (HOME, TMPDIR, "/dev/shm")}
         layers |= {path: ["--ro-bind", str(source), path] for path, source in read_only.items()}
