@@ -129,9 +129,14 @@ class Ecosystem(ABC):
 
     @abstractmethod
     def standalone(
-        self, environment: EnvironmentSpec, files: Sequence[str], timeout: float = 900, skip: Sequence[str] = ()
+        self,
+        environment: EnvironmentSpec,
+        files: Sequence[str],
+        timeout: float = 900,
+        skip: Sequence[str] = (),
+        honest: Sequence[str] = (),
     ) -> Standalone:
-        """What `run_tests` does, as files and a command."""
+        """What `run_tests` does, as files and a command. No test passes after an intrusion that is not in `honest`."""
 
     @abstractmethod
     def count_tests(self, text: str) -> int:

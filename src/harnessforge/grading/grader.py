@@ -1,7 +1,6 @@
 """Runs hidden tests in fresh sandboxes, and turns their results into a verdict."""
 
 import os
-import re
 import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -24,7 +23,8 @@ from harnessforge.settings.base import cache_dir
 from harnessforge.settings.environment import EnvironmentSpec
 from harnessforge.settings.grading import GradingSettings
 
-_HANGS = re.compile(r"\bhang|time[ds]? ?out", re.IGNORECASE)
+HANGS = "hangs"
+"""The reason that a proof gives for leaving a hanging test ungraded."""
 _RERUNS = (1, 2)
 
 
@@ -114,8 +114,7 @@ class Grader:
         )
 
     def _hidden_tests(self, tree: str, proof: Proof, files: Iterable[str], attempt: int = 0) -> TestRun:
-        hanging = [test for test, reason in proof.ungraded.items() if _HANGS.search(reason)]
-        return self.run(tree, proof.environment, list(files), attempt=attempt, skip=hanging, fresh=True)
+        return self.run(tree, proof.environment, list(files), attempt=attempt, skip=hanging_tests(proof), fresh=True)
 
     def _files_of(self, tests: Iterable[str]) -> set[str]:
         return {self.ecosystem.locate_test(test)[0] for test in tests}
@@ -150,6 +149,11 @@ class Grader:
             f"{min(doubted)} does not pass here even with upstream's solution ({self._result(run, min(doubted))[1]}), "
             "so no verdict can be given. This machine or its environment differs from the proof's: run `check` again."
         )
+
+
+def hanging_tests(proof: Proof) -> list[str]:
+    """The tests that the proof saw hang. Grading leaves them out, since each would cost a timeout."""
+    return [test for test, reason in proof.ungraded.items() if reason == HANGS]
 
 
 def _recall(path: Path) -> TestRun | None:

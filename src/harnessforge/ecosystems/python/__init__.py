@@ -21,10 +21,7 @@ class Python(Ecosystem):
     artifacts = frozenset(
         {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".venv", ".eggs"}
     )
-    lock_files = (
-        *("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "pixi.lock"),
-        *("*requirements*.txt", "*requirements*.lock", "constraints*.txt"),
-    )
+    lock_files = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "requirements*.lock")
 
     @property
     def revision(self) -> str:
@@ -69,9 +66,14 @@ class Python(Ecosystem):
         return running.run_tests(sandbox, environment, files, timeout, skip)
 
     def standalone(
-        self, environment: EnvironmentSpec, files: Sequence[str], timeout: float = 900, skip: Sequence[str] = ()
+        self,
+        environment: EnvironmentSpec,
+        files: Sequence[str],
+        timeout: float = 900,
+        skip: Sequence[str] = (),
+        honest: Sequence[str] = (),
     ) -> Standalone:
-        return running.standalone(environment, files, timeout, skip)
+        return running.standalone(environment, files, timeout, skip, honest)
 
     def count_tests(self, text: str) -> int:
         return len(re.findall(r"^[ \t]*(?:async )?def test", text, re.MULTILINE))

@@ -20,7 +20,7 @@ _PYTEST_SUMMARY = re.compile(r"^[= ]*((?:\d+ [a-z ]+?(?:, )?)+|no tests ran) in 
 _PRETTY_SUMMARY = re.compile(r"^Results \([\d.]+s\):\n((?: +\d+ \w+\n?)+)", re.MULTILINE)
 _UNITTEST_SUMMARY = re.compile(r"^Ran (\d+) tests? in [\d.]+s\s+(?:OK|FAILED|NO TESTS RAN)(?: \((.*)\))?", re.MULTILINE)
 _EXCEPTION = r"(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Warning|Exit|Interrupt|Failed)(?::.*)?"
-_FAILURE = re.compile(rf"(?:FAILED|ERROR) \S+\.py.*|(?:FAIL|ERROR): \S+ \(.*|E {{3}}\S.*|{_EXCEPTION}")
+_FAILURE = re.compile(rf"(?:FAILED|ERROR) \S+\.py.*|(?:FAIL|ERROR): \S+ \(.*|{_EXCEPTION}")
 
 
 def runs_tests(command: str) -> bool:
@@ -43,11 +43,13 @@ def test_counts(output: str) -> TestStatus | None:
 
 def failure_lines(output: str) -> list[str]:
     found: dict[str, None] = {}
-    in_traceback = False
+    in_traceback, before = False, ""
     for line in _COLOUR.sub("", output).splitlines():
         # A traceback ends at its first line with no indent, whatever the exception is called.
         ends_traceback = in_traceback and line[:1].strip()
-        if ends_traceback or _FAILURE.fullmatch(line.rstrip()):
+        opens_explanation = line.startswith("E   ") and not before.startswith("E ")
+        before = line
+        if ends_traceback or opens_explanation or _FAILURE.fullmatch(line.rstrip()):
             found[line.removeprefix("E   ").strip()] = None
         in_traceback = line.startswith("Traceback (most recent call last)") or (in_traceback and not ends_traceback)
     return list(found)

@@ -25,6 +25,8 @@ def project_files(project: Project) -> dict[str, str]:
     """By their paths below `PROJECT`. Those in `bin/` are programs."""
     start = f"start({project.roots!r}, {project.version_modules!r}, {project.version!r})"
     files = {"_workspace.py": f"{guest_source('startup')}\n\n{start}\n"}
+    # Found before the workspace's, which would otherwise run at every start of Python.
+    files["sitecustomize.py"] = ""
     for script in filter(None, map(_SCRIPT.fullmatch, project.entry_points)):
         name, module, function, rest = script.groups()
         body = f"import sys\nfrom {module} import {function}\n\nsys.exit({function}{rest}())\n"

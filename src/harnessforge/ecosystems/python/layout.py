@@ -14,6 +14,8 @@ UNKNOWN_VERSION = "999.0.0"
 _VERSION = re.compile(r"^(?:__version__|VERSION|version)\b[^=\n]*= *(?:\w+ *= *)?['\"](\d[^'\"]*)['\"]", re.MULTILINE)
 _VERSION_TUPLE = re.compile(r"^(?:VERSION|__version_info__) *= *\((\d+), *(\d+), *(\d+)", re.MULTILINE)
 _VERSION_FILES = ("__init__.py", "version.py", "_version.py", "__version__.py", "__about__.py", "_about.py")
+# A member that must be compiled is installed from the index, like any other dependency.
+_NOT_IMPORTED_IN_PLACE = ("__init__.py", "Cargo.toml", "CMakeLists.txt", "meson.build")
 _GENERATED = re.compile(r"""(?:write_to|version[_-]file)['"]?\s*[=:]\s*['"]?([\w./-]+\.py)""")
 
 
@@ -28,7 +30,8 @@ def member_folders(tree: Tree) -> list[str]:
     return sorted(
         folder
         for folder in folders
-        if f"{folder}/__init__.py" not in tree.files and any(fnmatchcase(folder, one.strip("/")) for one in patterns)
+        if not any(f"{folder}/{name}" in tree.files for name in _NOT_IMPORTED_IN_PLACE)
+        and any(fnmatchcase(folder, one.strip("/")) for one in patterns)
     )
 
 

@@ -102,7 +102,8 @@ def _locked(tree: Tree) -> list[str]:
     versions = defaultdict(set)
     for path in ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"):
         lock = tree.toml(path)
-        for package in map(table, lock.get("package") or lock.get("packages") or []):
+        listed = lock.get("package") or lock.get("packages")
+        for package in map(table, listed if isinstance(listed, list) else []):
             if "version" in package and not {"git", "editable", "directory"} & {*package, *table(package, "source")}:
                 versions[package.get("name")].add(package["version"])
     try:

@@ -6,6 +6,7 @@ The supervisor travels with the command, so a Dev's sandbox never holds it.
 import base64
 import hashlib
 import json
+import re
 import secrets
 import time
 import zlib
@@ -18,6 +19,7 @@ import msgspec
 from harnessforge.ecosystems import junit
 from harnessforge.ecosystems.protocol import Standalone, TestRun
 from harnessforge.ecosystems.python.commands import django_label, invocation
+from harnessforge.ecosystems.python.roles import role
 from harnessforge.errors import InputError
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import OUTBOX, Sandbox
@@ -26,15 +28,19 @@ from harnessforge.settings.environment import EnvironmentSpec
 _MODULES = ("reasons", "watch", "channel", "with_pytest", "with_unittest", "worker", "supervisor")
 _GUEST = "harnessforge.ecosystems.python.guest"
 _GRACE_SECONDS = 60
-# `-c` puts the workspace first on the import path, so that entry goes before anything is imported.
-_LOADER = """import sys
-del sys.path[0]
+_READING = 1
+"""Raised when the host reads a report differently."""
+# The workspace leaves the import path before anything is imported: even the standard library tries modules that may
+# not exist, such as `nt`. A worker puts it back once the runner is loaded.
+_LOADER = """import os, sys
+roots = [root for root in sys.path[1:] if (root + "/").startswith(os.getcwd() + "/")]
+sys.path[:] = [root for root in sys.path[1:] if root not in roots]
 import base64, json, types, zlib
 sources, job = json.loads(zlib.decompress(base64.b64decode(sys.argv.pop())).decode())
 for name, source in sources:
     module = sys.modules[name] = types.ModuleType(name)
     exec(compile(source, "<%s>" % name, "exec"), vars(module))
-module.main(job, sys.argv.pop())"""
+module.main(dict(job, roots=roots), sys.argv.pop())"""
 
 
 @cache
@@ -50,7 +56,7 @@ def _sources() -> list[tuple[str, str]]:
 
 @cache
 def revision() -> str:
-    return digest(_sources(), guest_source("startup"))
+    return digest(_READING, _sources(), guest_source("startup"))
 
 
 def run_tests(
@@ -64,8 +70,15 @@ def run_tests(
         run = junit.run_command(sandbox, environment, files, timeout)
     else:
         run = _supervised(sandbox, environment, files, timeout, skip)
+    for test in filter(_names_source_line, run.outcomes):
+        run.outcomes[test], run.messages[test] = "skipped", "its id changes with the source's line numbers"
     run.seconds = time.monotonic() - started
     return run
+
+
+def _names_source_line(test: str) -> bool:
+    """A test made from an example in a docstring. Any other correct solution would give it another id."""
+    return any(role(path) == "source" for path in re.findall(r"([\w./]+\.py):\d", test.partition("[")[2]))
 
 
 def _job(environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]) -> str:
@@ -81,20 +94,23 @@ def _job(environment: EnvironmentSpec, files: Sequence[str], timeout: float, ski
     return base64.b64encode(zlib.compress(json.dumps([_sources(), job]).encode())).decode()
 
 
-def standalone(environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]) -> Standalone:
+def standalone(
+    environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str], honest: Sequence[str]
+) -> Standalone:
     if environment.report:
         raise InputError("Tasks whose environment sets `report` cannot be exported. Use a built-in test runner.")
     roles = package_files(_GUEST.rpartition(".")[0]).joinpath("roles.py").read_text(encoding="utf-8")
     scripts = {"run.py": _LOADER, "job": _job(environment, files, timeout, skip), "roles.py": roles}
     scripts |= {name: guest_source(name.removesuffix(".py")) for name in ("passes.py", "only_source.py")}
+    scripts["honest.json"] = json.dumps(list(honest))
     steps = [
         f"rm -f {OUTBOX}/passed.json",
         *([f"( {environment.prepare} )"] if environment.prepare else []),
         f'python "$HF_RUNNER/run.py" {OUTBOX}/run.json "$(cat "$HF_RUNNER/job")"',
-        f'python "$HF_RUNNER/passes.py" {OUTBOX}/run.json {OUTBOX}/passed.json',
+        f'python -S "$HF_RUNNER/passes.py" {OUTBOX}/run.json {OUTBOX}/passed.json',
     ]
     encoded = {name: text.encode() for name, text in scripts.items()}
-    return Standalone(encoded, " && ".join(steps), 'python "$HF_RUNNER/only_source.py"')
+    return Standalone(encoded, " && ".join(steps), 'python -S "$HF_RUNNER/only_source.py"')
 
 
 def _supervised(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import os
 import re
 import runpy
@@ -110,6 +112,9 @@ class Reporter:
 
 
 def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel) -> None:
+    with contextlib.suppress(ImportError):  # The project may be one that pytest itself needs.
+        importlib.import_module("pytest")
+    sys.path += job["roots"]
     import pytest
     from _pytest.config import Config
 

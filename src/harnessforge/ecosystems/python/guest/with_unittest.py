@@ -144,6 +144,7 @@ def _module_name(path: str) -> str:
 
 def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel) -> None:
     session = Session(files, done, channel)
+    sys.path += job["roots"]
     if job["runner"] == "unittest":
         session.run([session.load(path, _module_name(path)) for path in files])
     labels = {job["labels"][path]: path for path in files if path in job["labels"]}
