@@ -1,5 +1,6 @@
 """Conformance: what a command may rely on, under every launcher."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -142,7 +143,19 @@ def test_a_closed_sandbox_refuses_work(box):
 
 
 def test_the_shell_gives_a_terminal_and_returns_its_exit_code(store, base):
-    typed = b"test -t 0 && git --no-pager log --format=%s && cat pkg/core.py; exit 3\n"
-    done = subprocess.run(program(store, base, "shell(**where)"), input=typed, capture_output=True, check=False)
-    assert done.returncode == 3, done
-    assert b"Initial commit" in done.stdout and b"one\r\n" in done.stdout
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(program(store, base, "shell(**where)"), stdin=terminal, stdout=subprocess.PIPE) as process:
+        shown = b""
+        while b"sandbox:/workspace" not in shown:
+            shown += (more := process.stdout.read1())
+            assert more, shown
+        os.write(keyboard, b"test -t 0 && git --no-pager log --format=%s; exit 3\n")
+        assert b"Initial commit" in process.stdout.read()
+    os.close(keyboard), os.close(terminal)
+    assert process.returncode == 3
+
+
+def test_the_shell_runs_piped_input_to_its_end(store, base):
+    command = program(store, base, "shell(**where)")
+    done = subprocess.run(command, input=b"cat pkg/core.py\nfalse\n", capture_output=True, check=False)
+    assert (done.stdout, done.stderr, done.returncode) == (b"one\n", b"", 1)

@@ -3,6 +3,7 @@
 import os
 import pty
 import shutil
+import subprocess
 from contextlib import ExitStack
 from functools import partial
 
@@ -80,16 +81,20 @@ class Sandboxes:
         artifacts: frozenset[str],
         git_base: str | None = None,
     ) -> int:
-        """Gives this terminal to a shell in a sandbox as `open` makes it, and returns its exit code. Saves nothing."""
+        """Gives this terminal, or piped input, to a shell in such a sandbox. Returns its exit code. Saves nothing."""
         with host_errors(), ExitStack() as cleanup:
             cell, _, _ = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
+            setup = self._launcher.setup(cell)
+            # In a session or on a terminal of its own, code in the sandbox cannot type into the user's terminal.
+            if not os.isatty(0):
+                command = self._launcher.command_line(cell, f"{setup}; exec bash", terminal=False)
+                return subprocess.run(command, start_new_session=True, check=False).returncode
             columns, rows = shutil.get_terminal_size()
             script = (
-                f"{self._launcher.setup(cell)}; stty rows {rows} cols {columns}; unset GIT_EDITOR GIT_PAGER; "
+                f"{setup}; stty rows {rows} cols {columns}; unset GIT_EDITOR GIT_PAGER; "
                 r"TERM=xterm PS1='sandbox:\w\$ ' exec bash --norc -i"
             )
-            # On a terminal of its own, code in the sandbox cannot type into the user's.
-            return os.waitstatus_to_exitcode(pty.spawn(self._launcher.terminal_command(cell, script)))
+            return os.waitstatus_to_exitcode(pty.spawn(self._launcher.command_line(cell, script, terminal=True)))
 
     def _check(self, sandbox: LiveSandbox, runtime: Runtime) -> None:
         key = digest(runtime.dockerfile(), runtime.launch_check, dict(runtime.variables))

@@ -90,8 +90,8 @@ class Launcher(ABC):
         """Starts a bash that reads its standard input, and that ends when this process does."""
 
     @abstractmethod
-    def terminal_command(self, cell: Cell, script: str) -> list[str]:
-        """A command line that runs a bash script inside, on the terminal that it is started on."""
+    def command_line(self, cell: Cell, script: str, *, terminal: bool) -> list[str]:
+        """A command line that runs a bash script inside, with the input and output that it is started with."""
 
     def to_host(self, cell: Cell, text: str) -> str:
         """A command as it must be run. Only a launcher that cannot mount has to change it."""

@@ -87,7 +87,7 @@ class Bubblewrap(Launcher):
 
         return Process(popen, kill)
 
-    def terminal_command(self, cell: Cell, script: str) -> list[str]:
+    def command_line(self, cell: Cell, script: str, *, terminal: bool) -> list[str]:
         return ["env", "-i", f"PATH={SYSTEM_PATH}", *self._arguments(cell), "bash", "-c", script]
 
     def _confine(self, process: int, turn: int) -> None:

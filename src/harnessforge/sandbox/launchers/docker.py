@@ -88,8 +88,8 @@ class Docker(Launcher):
         remove = reaper([self._program, "rm", "--force", "--volumes", name], cell.slot)
         return Process(spawn(command), remove)
 
-    def terminal_command(self, cell: Cell, script: str) -> list[str]:
-        return [*self._run(cell, "--tty"), "-c", script]
+    def command_line(self, cell: Cell, script: str, *, terminal: bool) -> list[str]:
+        return [*self._run(cell, f"--tty={terminal}"), "-c", script]
 
     def _run(self, cell: Cell, *options: str) -> list[str]:
         # Files must belong to the host's user, whom a rootless engine calls root.

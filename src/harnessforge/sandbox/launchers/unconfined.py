@@ -33,7 +33,7 @@ class Unconfined(Launcher):
         popen = spawn(["bash"], {"PATH": SYSTEM_PATH})
         return Process(popen, reaper(["/bin/sh", "-c", f"kill -9 -{popen.pid}"], cell.slot))
 
-    def terminal_command(self, cell: Cell, script: str) -> list[str]:
+    def command_line(self, cell: Cell, script: str, *, terminal: bool) -> list[str]:
         _prepare(cell)
         return ["env", "-i", f"PATH={SYSTEM_PATH}", "bash", "-c", script]
 
