@@ -17,7 +17,7 @@ from harnessforge.rollout.chain import Chain
 from harnessforge.rollout.devs import make_dev
 from harnessforge.rollout.devs.protocol import Dev
 from harnessforge.rollout.estimate import Estimate, expected_turns, expected_usage
-from harnessforge.rollout.fork import forks_of
+from harnessforge.rollout.fork import can_fork, forks_of
 from harnessforge.rollout.guidance import mentor_model
 from harnessforge.rollout.navigator import Navigator, finished
 from harnessforge.rollout.regrade import Regraded, regrade_episode
@@ -88,7 +88,9 @@ def run(
     return Ran(label, _results([found for found in own() if not found.info.parent]), errors)
 
 
-def fork(forge: Forge, names: Sequence[str] = (), *, watcher: Watcher | None = None) -> Ran:
+def fork(
+    forge: Forge, names: Sequence[str] = (), *, milestones: Sequence[str] = (), watcher: Watcher | None = None
+) -> Ran:
     """Branches finished episodes at their stuck points, hints and failed submissions, with and without the next hint.
 
     Takes the named chains or else all, and the run of `run.label` or else every run. An episode is continued by the
@@ -96,7 +98,7 @@ def fork(forge: Forge, names: Sequence[str] = (), *, watcher: Watcher | None = N
     forked runs with their forks.
     """
     settings = forge.settings
-    chains = load_chains(forge, names or forge.chains(), ())
+    chains = load_chains(forge, names or forge.chains(), milestones)
     recorded = {
         chain: [
             found
@@ -107,7 +109,7 @@ def fork(forge: Forge, names: Sequence[str] = (), *, watcher: Watcher | None = N
     }
     parents = {
         chain: [
-            one for one in found if not one.info.parent and one.info.targets and finished(one) and chain.owns(one.info)
+            one for one in found if can_fork(chain, one) and (not milestones or one.info.milestone_id in milestones)
         ]
         for chain, found in recorded.items()
     }

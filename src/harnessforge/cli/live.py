@@ -13,10 +13,11 @@ from rich.text import Text
 
 from harnessforge.cli.words import cost, outcome
 from harnessforge.records.episode import EpisodeInfo, Result
+from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Usage
 from harnessforge.records.steps import Step
 from harnessforge.records.trajectory import summarise, total_usage
-from harnessforge.rollout.supervisor import Watcher
+from harnessforge.rollout.supervisor import Person, Watcher
 
 log = logging.getLogger(__name__)
 COLUMNS = ("chain", "milestone", "episode", "turn", "hint", "tests", "tokens", "cost")
@@ -96,6 +97,10 @@ def watching(*, plain: bool = False) -> Iterator[Watcher]:
     board = Board()
     with Live(board, console=Console(stderr=True), transient=True, refresh_per_second=2):
         yield board
+
+
+def person_for(forge: Forge) -> Person | None:
+    return Terminal() if forge.settings.mentor.policy == "human" and sys.stdin.isatty() else None
 
 
 class Terminal:

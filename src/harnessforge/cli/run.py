@@ -1,6 +1,5 @@
 """The commands of Stage 2."""
 
-import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,7 +53,7 @@ def run(
 ) -> None:
     """Have a Dev build a chain's milestones, one after another."""
     from harnessforge.api import run as api
-    from harnessforge.cli.live import Terminal, watching
+    from harnessforge.cli.live import person_for, watching
     from harnessforge.records.forge import Forge
 
     forge = Forge(
@@ -78,7 +77,7 @@ def run(
         for estimate in api.estimate(forge, names, milestones=milestone or ()):
             _print_estimate(estimate)
         return
-    person = Terminal() if forge.settings.mentor.policy == "human" and sys.stdin.isatty() else None
+    person = person_for(forge)
     with watching(plain=bool(person)) as watcher:
         ran = api.run(forge, names, milestones=milestone or (), watcher=watcher, person=person)
     print_run(ran, "episode")
@@ -90,6 +89,7 @@ def fork(
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Only these chains.")] = None,
     model: Model = None,
     base_url: BaseUrl = None,
+    milestone: Annotated[list[str] | None, Option(metavar="ID", help="Only this milestone's episodes.")] = None,
     label: Annotated[str | None, Option(metavar="RUN", help="Only this run's episodes.")] = None,
     samples: Annotated[int | None, Option(metavar="N", help="Continuations on each side.")] = None,
     max_cost: MaxCost = None,
@@ -110,7 +110,7 @@ def fork(
         sandbox={"kind": sandbox},
     )
     with watching() as watcher:
-        ran = api.fork(forge, names or (), watcher=watcher)
+        ran = api.fork(forge, names or (), milestones=milestone or (), watcher=watcher)
     if ran.results or ran.errors:
         print_run(ran, "fork")
     else:

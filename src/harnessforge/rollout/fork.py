@@ -14,7 +14,7 @@ from harnessforge.rollout.chain import Chain
 from harnessforge.rollout.devs.protocol import Dev
 from harnessforge.rollout.guidance import hint_material
 from harnessforge.rollout.mentor import next_hint
-from harnessforge.rollout.navigator import briefing_of
+from harnessforge.rollout.navigator import briefing_of, finished
 from harnessforge.rollout.prompts import NO_HINT
 from harnessforge.rollout.wording import shown
 from harnessforge.settings.distill import SignalSettings
@@ -80,6 +80,11 @@ def _put_hint(seat: Seat, step: Step, hint: Hint | None) -> None:
     if step.action.type == "ask_mentor":
         step.notice = None if hint else NO_HINT
     step.shown = shown(seat, step, None)
+
+
+def can_fork(chain: Chain, trajectory: Trajectory) -> bool:
+    info = trajectory.info
+    return bool(not info.parent and info.targets and finished(trajectory) and chain.owns(info))
 
 
 def forks_of(chain: Chain, dev: Dev, parent: Trajectory) -> Iterator[Trajectory]:

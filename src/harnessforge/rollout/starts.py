@@ -51,9 +51,9 @@ class Carrier:
 
     def start(self, earlier_targets: Sequence[str]) -> Start:
         """The start that keeps most of the Dev's code and is proved; at worst the planned one."""
-        whole = self._merge(self.left)
-        if whole.start == self.planned.tree:
+        if self.left == self.upstream:
             return self.planned
+        whole = self._merge(self.left)
         verdict = self.grader.grade(whole.start, whole.start, self.proof)
         if verdict.passed:
             return Start(whole.start, whole.start, [], replaced_files=self._replaced(whole.start))

@@ -39,5 +39,5 @@ class MentorSettings(Section, frozen=True):
 class ForkSettings(Section, frozen=True):
     samples: Positive = 2
     """Continuations on each side of a fork point."""
-    points: Positive = 3
+    points: Count = 3
     """The most fork points taken from one episode."""
