@@ -1,0 +1,31 @@
+import json
+
+from harnessforge.api.export import export
+from harnessforge.api.imports import import_runs
+from harnessforge.records.conversation import conversation
+from harnessforge.records.datasets import read_sft
+from harnessforge.records.forge import Forge
+from harnessforge.records.trajectory import trajectories
+from harnessforge.signals import redact_all
+
+
+def told(forge):
+    return [
+        (found.result().status, [message.as_openai() for message in conversation(found.info.seat, found.steps())])
+        for found in trajectories(forge)
+    ]
+
+
+def test_importing_the_export_gives_back_each_conversation_and_outcome(recorded, tmp_path):
+    assert export(recorded, "atif").sources["episodes"].kept == 2
+    import_runs(Forge(tmp_path), [recorded.exports_dir / "atif"])
+    assert [list(episode) for episode in told(Forge(tmp_path))] == redact_all(told(recorded))
+
+
+def test_steps_say_whether_the_sft_dataset_trains_them(recorded):
+    export(recorded, "atif")
+    row = next(read_sft(recorded))
+    document = json.loads((recorded.exports_dir / f"atif/episodes/{row.episode}.json").read_text())
+    marks = [step["extra"]["trained"] for step in document["steps"] if step["source"] == "agent"]
+    assert marks == [bool(message["weight"]) for message in row.messages if message["role"] == "assistant"]
+    assert set(marks) == {True, False}
