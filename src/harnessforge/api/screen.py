@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from harnessforge.errors import ForgeError, InputError
+from harnessforge.planning.github import stars
 from harnessforge.planning.screening import Screening
 from harnessforge.planning.sources import open_source
 from harnessforge.planning.sources.addresses import without_credentials
@@ -35,7 +36,9 @@ def screen(forge: Forge, sources: Sequence[str]) -> list[Rating]:
 def _rate(forge: Forge, address: str, sandboxes: Sandboxes) -> Rating:
     try:
         source = open_source(forge, address)
-        return Screening(source, sandboxes, forge.settings).rating(None)
+        return Screening(source, sandboxes, forge.settings).rating(
+            stars(forge, source.github) if source.github else None
+        )
     except ForgeError as error:
         return Rating(repo=without_credentials(address), accepted=False, error=str(error))
 

@@ -1,12 +1,12 @@
 """Reads the files of a tree for detection. Neighbouring commits share most files, so each is examined once."""
 
-import re
 import tomllib
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
+from harnessforge.errors import GitError
 from harnessforge.records.store import Entry, Store
 
 T = TypeVar("T")
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 class Tree:
     def __init__(self, store: Store, tree: str) -> None:
-        self.store, self.id = store, store.tree_of(tree)
+        self.store, self.revision, self.id = store, tree, store.tree_of(tree)
 
     @cached_property
     def files(self) -> dict[str, Entry]:
@@ -22,16 +22,23 @@ class Tree:
 
     def text(self, path: str) -> str:
         """A file's text with `\\n` line ends; empty if there is no such file."""
-        return self.scan(path, str) if path in self.files else ""
+        return _text(self.store, self.files[path]) if path in self.files else ""
 
     def toml(self, path: str) -> dict[str, Any]:
         """A TOML file's tables; none if it is missing or broken, as at some commit of most histories."""
-        return self.scan(path, _tables) if path in self.files else {}
+        return _tables(self.store, self.files[path]) if path in self.files else {}
 
     def scan(self, path: str, examine: Callable[[str], T]) -> T:
         """`examine` of a file's text, remembered by the file's content. Callers do not change the result."""
         result: T = _scan(self.store, self.files[path], examine)
         return result
+
+    def last_tag(self) -> str:
+        """The nearest tag, if the tree was named by a commit that has one behind it."""
+        try:
+            return self.store.git("describe", "--tags", "--abbrev=0", self.revision).decode(errors="replace").strip()
+        except GitError:
+            return ""
 
     def matching(self, *patterns: str) -> list[str]:
         """The paths that fit a shell pattern, in which `*` also crosses folders."""
@@ -58,13 +65,19 @@ def _listing(store: Store, tree: str) -> dict[str, Entry]:
 
 @lru_cache(maxsize=20_000)
 def _scan(store: Store, entry: Entry, examine: Callable[[str], Any]) -> Any:
-    data = store.content(entry)
+    return examine(_text(store, entry))
+
+
+def _text(store: Store, entry: Entry) -> str:
+    # A partial clone may lack a large file.
+    data = store.content(entry) if entry.id in store.repo else b""
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return examine(re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace")))
+    return data.decode(encoding, errors="replace").replace("\r\n", "\n")
 
 
-def _tables(text: str) -> dict[str, Any]:
+@lru_cache(maxsize=16)
+def _tables(store: Store, entry: Entry) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(_text(store, entry))
     except tomllib.TOMLDecodeError:
         return {}

@@ -15,6 +15,7 @@ from harnessforge.ecosystems.python.interpreters import Interpreter
 from harnessforge.ecosystems.python.running import guest_source
 from harnessforge.ecosystems.python.tools import (
     PIP_SHIM,
+    UnreachableError,
     built_once,
     can_confine,
     confined,
@@ -70,12 +71,16 @@ def package(pin: str, python: Interpreter, as_of: datetime | None) -> Path:
     def build(folder: Path) -> None:
         install = ["pip", "install", "--no-deps", "--python", str(python.executable)]
         done = uv(*install, "--no-build", "--prefix", str(folder), "--", pin)
-        if not done.ok and re.search(r"no usable wheels|no wheels|no binary distribution", " ".join(done.log.split())):
+        if not done.ok and re.search(
+            r"no usable wheels|no wheels|no binary distribution", " ".join(done.errors.split())
+        ):
             require_confinement(f"The build of {pin}")
             dated = [f"--exclude-newer={as_of.isoformat()}"] if as_of else []
             command = ["uv", *install, *dated, "--prefix", "/out", "--", pin]
             done = confined(command, in_place(python), {"/out": folder})
             _cut_outward_links(folder)
+        if done.cut_off:
+            raise UnreachableError(done.log)
         if not done.ok:
             raise BuildError(
                 f"{pin} cannot be installed for Python {python.version}:\n{done.log}\nInstall what it needs on this "

@@ -10,7 +10,7 @@ from harnessforge.ecosystems.trees import Tree, strings, table
 from harnessforge.settings.environment import Project
 
 UNKNOWN_VERSION = "999.0.0"
-"""For a version that only a git tag would give. It is high, so that a plugin's check for a minimum passes."""
+"""For a version that no file or tag gives. It is high, so that a plugin's check for a minimum passes."""
 _VERSION = re.compile(r"^(?:__version__|VERSION|version)\b[^=\n]*= *(?:\w+ *= *)?['\"](\d[^'\"]*)['\"]", re.MULTILINE)
 _VERSION_TUPLE = re.compile(r"^(?:VERSION|__version_info__) *= *\((\d+), *(\d+), *(\d+)", re.MULTILINE)
 _VERSION_FILES = ("__init__.py", "version.py", "_version.py", "__version__.py", "__about__.py", "_about.py")
@@ -79,7 +79,7 @@ def _version(tree: Tree, name: str, places: dict[str, str]) -> str:
     for path in stated:
         if found := _VERSION.search(tree.text(path)) or _VERSION_TUPLE.search(tree.text(path)):
             return ".".join(found.groups())
-    plain = re.match(r"\d[\w.+]*", tree.text("VERSION") or tree.text("VERSION.txt"))
+    plain = re.search(r"\d+(\.\d+)+", tree.text("VERSION") or tree.text("VERSION.txt") or tree.last_tag())
     return plain[0] if plain else ""
 
 

@@ -22,6 +22,8 @@ from harnessforge.settings.environment import EnvironmentSpec
 
 _DELAYS = (timedelta(), timedelta(days=2), timedelta(days=30))
 """A commit may pin a version that was published just after it."""
+_EARLIEST = datetime(2018, 9, 1, tzinfo=UTC)
+"""Older releases of pytest and of compiled packages do not work on the oldest Python that can be run."""
 _INTERPRETERS_TRIED = 3
 _UNSATISFIABLE = re.compile(r"No solution found|Failed to (download and )?build")
 log = logging.getLogger(__name__)
@@ -50,7 +52,7 @@ def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentS
     if given.project and given.toolchain and given.as_of and given.runner and all("==" in p for p in given.packages):
         return given
     as_of = given.as_of or as_of
-    as_of = as_of.astimezone(UTC) if as_of.tzinfo else as_of.replace(tzinfo=UTC)
+    as_of = max(as_of.astimezone(UTC) if as_of.tzinfo else as_of.replace(tzinfo=UTC), _EARLIEST)
     members = layout.member_folders(tree)
     projects = [manifests.declared(tree, folder) for folder in ("", *members)]
     spec = replace(given, project=given.project or layout.project(tree, projects[0], members))
@@ -146,6 +148,8 @@ def _installs(pin: str, python: str, year: int) -> bool:
     """By the year, so that a build that fails is not tried again for every commit."""
     try:
         building.package(pin, interpreters.obtain(python), datetime(year, 12, 31, tzinfo=UTC))
+    except tools.UnreachableError:
+        raise
     except BuildError:
         return False
     return True
@@ -171,8 +175,8 @@ def _ask(request: Request) -> Answer:
             return Answer(request, None, "A package has no wheel, and building one needs bubblewrap.")
     if done.ok:
         return Answer(request, tuple(line for line in done.output.splitlines() if re.match(r"\w", line)))
-    if request.wheels_for is None and not _UNSATISFIABLE.search(done.log):
-        raise BuildError(f"The package index cannot be used:\n{done.log}\nCheck the network and uv's settings.")
+    if done.cut_off or (request.wheels_for is None and not _UNSATISFIABLE.search(done.errors)):
+        raise tools.UnreachableError(done.log)
     return Answer(request, None, done.log)
 
 

@@ -28,6 +28,8 @@ from harnessforge.settings.environment import EnvironmentSpec
 _MODULES = ("reasons", "watch", "channel", "with_pytest", "with_unittest", "worker", "supervisor")
 _GUEST = "harnessforge.ecosystems.python.guest"
 _GRACE_SECONDS = 60
+_MOST_LOAD = 5
+"""The supervisor keeps the time, less what load costs. The sandbox's own limit is for a supervisor that was stopped."""
 _READING = 1
 """Raised when the host reads a report differently."""
 # The workspace leaves the import path before anything is imported: even the standard library tries modules that may
@@ -118,7 +120,7 @@ def _supervised(
 ) -> TestRun:
     name = f"{secrets.token_hex(8)}.json"
     command = f"exec python -c '{_LOADER}' {OUTBOX}/{name} {_job(environment, files, timeout, skip)}"
-    result = sandbox.run(command, timeout + _GRACE_SECONDS)
+    result = sandbox.run(command, timeout * _MOST_LOAD + _GRACE_SECONDS)
     report = sandbox.collect(name)
     # The tests' own output goes to a file, so only the supervisor can have printed the report's hash.
     if report and result.exit_code == 0 and result.output.split()[-1:] == [hashlib.sha256(report).hexdigest()]:

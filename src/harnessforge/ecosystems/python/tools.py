@@ -27,10 +27,20 @@ _NETWORK = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 
 
+class UnreachableError(BuildError):
+    def __init__(self, log: str) -> None:
+        super().__init__(f"The package index cannot be used:\n{log}\nCheck the network and uv's settings.")
+
+
 class Done(NamedTuple):
     ok: bool
     output: str
     errors: str
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether it failed for want of the network, which says nothing about the packages."""
+        return not self.ok and ("error sending request" in self.errors or "Request failed after" in self.errors)
 
     @property
     def log(self) -> str:

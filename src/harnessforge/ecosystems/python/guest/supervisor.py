@@ -98,6 +98,7 @@ class Supervisor:
                 self.take(attempt, files, *event)
         attempt.hung, attempt.log = events is None, worker.stop()
         self.log = (self.log + attempt.log)[-_LOG_LENGTH:]
+        self.deadline += worker.queued
         self.timed_out = attempt.hung and time.monotonic() > self.deadline
         return attempt
 

@@ -104,7 +104,8 @@ class Reporter:
     def inspect(self, session: Any) -> None:
         found = self.watch.changes()
         for hook in _DECIDING_HOOKS.split():
-            for added in getattr(session.config.hook, f"pytest_{hook}").get_hookimpls():
+            caller = getattr(session.config.hook, f"pytest_{hook}")
+            for added in getattr(caller, "get_hookimpls", list)():
                 origin = getattr(getattr(added.function, "__code__", None), "co_filename", "<unknown>")
                 if not origin.startswith((sys.prefix, "<_runner_")) and not origin.endswith("conftest.py"):
                     found.append(f"adds the hook pytest_{hook}")

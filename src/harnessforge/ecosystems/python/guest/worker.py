@@ -27,6 +27,7 @@ class Worker:
         Path(f"/tmp/.{self._password[:6]}").unlink()
         self._events, writer = os.pipe()
         self._pending = b""
+        self.queued = 0.0
         self._status: int | None = None
         self._pid = os.fork()
         if not self._pid:
@@ -61,7 +62,9 @@ class Worker:
 
     def events(self, patience: float, deadline: float) -> list[list[Any]] | None:
         """The next events. Empty once the worker has ended; None if it stays silent for too long."""
-        since, queued = time.monotonic(), self._queued()
+        until = min(deadline, self.clock() + patience)
+        if self.clock() > deadline:
+            return None
         while b"\n" not in self._pending:
             # Asked before the pipe is read, so that a worker's last words are not lost.
             ended = self._has_ended()
@@ -69,10 +72,9 @@ class Worker:
                 data = os.read(self._events, 1 << 16)
                 self._pending += data
                 ended = not data
-            now = time.monotonic()
             if ended:
                 return []
-            if now > deadline or (now - since > patience and now - since - (self._queued() - queued) > patience):
+            if b"\n" not in self._pending and self.clock() > until:
                 return None
         *lines, self._pending = self._pending.split(b"\n")
         return [self._decoded(line.decode(errors="replace")) for line in lines]
@@ -83,12 +85,11 @@ class Worker:
                 return list(json.loads(line[len(self._password) :]))
         return ["intrusions", ["writes to the runner's channel"]]
 
-    def _queued(self) -> float:
-        """Seconds spent waiting for a processor. They are the machine's load, and are not counted against a test."""
-        try:
-            return int(Path(f"/proc/{self._pid}/schedstat").read_text().split()[1]) / 1e9
-        except (OSError, IndexError, ValueError):
-            return 0
+    def clock(self) -> float:
+        """A time that stands still while the worker waits for a processor, so that load is no cause of a timeout."""
+        with contextlib.suppress(OSError, IndexError, ValueError):
+            self.queued = int(Path(f"/proc/{self._pid}/schedstat").read_text().split()[1]) / 1e9
+        return time.monotonic() - self.queued
 
     def _has_ended(self) -> bool:
         if self._status is None:
