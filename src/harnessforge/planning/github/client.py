@@ -58,12 +58,12 @@ class Client:
 
     def _fetch(self, path: str, kind: type[T]) -> list[T]:
         # A repository that the token cannot see answers 404 for everything, which must not be cached as "none".
-        if not self._found and self._get("", {}) is None:
+        if path and not self._found and self._get("", {}) is None:
             raise _UnavailableError("GitHub does not show this repository. If it is private, set GITHUB_TOKEN.")
-        self._found = True
+        self._found = bool(path)
         items: list[T] = []
         for page in range(1, MAX_PAGES + 1):
-            response = self._get(f"/{path}", {} if path[-1].isdigit() else {"per_page": 100, "page": page})
+            response = self._get(f"/{path}".rstrip("/"), {"per_page": 100, "page": page} if path[-1:].isalpha() else {})
             if response is None:
                 break
             try:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from harnessforge.planning.github.client import Client
+from harnessforge.records.forge import Forge
 from harnessforge.settings.github import GitHubSettings
 
 MAX_ISSUES = 4
@@ -99,3 +100,13 @@ class GitHub:
 
     def _cites(self, line: str, number: int) -> bool:
         return re.search(rf"(?:(?<![\w/])#|{re.escape(self._repo)}/pull/){number}\b", line, re.IGNORECASE) is not None
+
+
+class _Repository(Struct):
+    stargazers_count: int
+
+
+def stars(forge: Forge, repo: str) -> int | None:
+    """None if GitHub is switched off or cannot be had."""
+    found = Client(repo, forge.settings.github).read("", _Repository) if forge.settings.github.enabled else []
+    return found[0].stargazers_count if found else None

@@ -1,21 +1,15 @@
 """Lays out a description: the goal, details, acceptance criteria and the Interface."""
 
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from harnessforge.disclosure import leaf
-from harnessforge.planning.writing.expectations import title_of
-from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
-from harnessforge.planning.writing.messages import FIELD, fixed_parts, quoted
 from harnessforge.planning.writing.needs import Need
-from harnessforge.planning.writing.prose import as_sentence, code, fenced, listed, sentences
+from harnessforge.planning.writing.prose import as_sentence, fenced
 
 MAX_EXAMPLE_LINES = 16
-MAX_TEXTS = 4
-MAX_DOC_CHARS = 600
-_KEEP_PASSING = "Behaviour that this task does not change stays as it is, and its tests keep passing."
 
 
 def safe(found: list[Passage], secrets: Secrets, example_lines: int = MAX_EXAMPLE_LINES) -> list[Passage]:
@@ -41,7 +35,7 @@ def paragraphs(found: list[Passage], as_list: bool = False) -> str:
         text = text[:-1] + "." if text.endswith(":") and not leads else text
         blocks.append(f"- {text}" if nested else text)
         blocks += [fenced(passage.example)] if passage.example else []
-    gaps = ("\n" if a.startswith("- ") and b.startswith("- ") else "\n\n" for a, b in zip(blocks, blocks[1:]))
+    gaps = ("\n" if a.startswith("- ") and b.startswith("- ") else "\n\n" for a, b in pairwise(blocks))
     return "".join(block + gap for block, gap in zip(blocks, [*gaps, ""], strict=False))
 
 
@@ -50,48 +44,6 @@ def by_heading(found: list[Passage]) -> str:
     return "\n\n".join(
         (f"### {heading}\n\n" if heading else "") + paragraphs(list(group), as_list=True) for heading, group in groups
     )
-
-
-def criteria(demands: list[Demand], secrets: Secrets) -> str:
-    """One entry for each new or changed test. Tests that have only a name share an entry with those of their class."""
-    entries: list[str] = []
-    seen = set()
-    for group, members in groupby(
-        (d for d in demands if not d.is_older), key=lambda d: d.reach.name.rpartition(".")[0]
-    ):
-        label = secrets.kept(title_of(leaf(group), set()))
-        bare = []
-        for demand in members:
-            title, more = _criterion(demand, secrets)
-            if (title, more) not in seen and (title or more):
-                seen.add((title, more))
-                if label and not more:
-                    bare.append(title[0].lower() + title[1:] if title[:2].istitle() else title)
-                else:
-                    entries.append(f"{title}: {more}" if title and more else as_sentence(title or more))
-        entries += [f"{label}: {'; '.join(bare)}."] if bare else []
-    lead = "Hidden tests check these cases:\n\n" if entries else ""
-    return lead + "".join(f"- {entry}\n" for entry in entries) + "\n" * bool(entries) + _KEEP_PASSING
-
-
-def _criterion(demand: Demand, secrets: Secrets) -> tuple[str, str]:
-    expects = demand.expects
-    title = secrets.kept(expects.title)
-    doc = ""
-    for sentence in sentences(secrets.kept(expects.doc)):
-        doc = f"{doc} {sentence}".strip() if not doc or len(doc + sentence) < MAX_DOC_CHARS else doc
-    parts = [as_sentence(doc.rstrip(":"))] if doc and demand.reach.changed else []
-    reworded = [pair for pair in expects.rewordings if secrets.allows(quoted(" ".join(pair)))][:MAX_TEXTS]
-    texts = [text for text in expects.texts if not any(new in text for _, new in reworded)]
-    texts = [FIELD.sub("{...}", text) if "{" in text and fixed_parts(text) else text for text in texts]
-    shown = [quoted(text) for text in texts if secrets.allows(quoted(text))][:MAX_TEXTS]
-    errors = [code(name) for name in expects.errors if secrets.allows(name)]
-    wanted = [*([listed(errors)] if errors else []), *([f"the text {listed(shown)}"] if shown else [])]
-    parts += [f"Expects {' with '.join(wanted)}."] if wanted else []
-    parts += [f"{quoted(old)} becomes {quoted(new)}." for old, new in reworded]
-    if not demand.reach.changed and not demand.needs and title:
-        parts.append("An existing test, which must pass with the change.")
-    return title, " ".join(parts)
 
 
 def interface(needs: list[Need]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import groupby
 
 from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing.fairness import Demand
@@ -11,8 +12,8 @@ from harnessforge.planning.writing.prose import code, topic_words
 from harnessforge.planning.writing.surface import Definition, Surface, is_private
 
 MAX_DOCSTRING_CHARS = 4500
-MAX_DOCS_CHARS = 3000
-MAX_PASSAGE_CHARS = 900
+MAX_DOCS_CHARS = 4500
+MAX_SECTION_CHARS = 1600
 
 
 def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passage]:
@@ -20,65 +21,64 @@ def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passa
     needed = {need.definition: need.subject for demand in demands for need in demand.all_needs if need.definition}
     named = names_in(goal) | {site.use.text for d in demands if not d.is_older for site in d.reach.body}
     folded = {name.lower() for name in named}
+    public = {found: surface.path(found) for found in surface.touched if found.symbol.doc and found not in needed}
+    chosen = needed | {d: path for d, path in public.items() if not is_private(path) and _is_named(surface, d, folded)}
     old = [symbol.doc for edit in surface.edits for symbol in edit.old_symbols.values() if symbol.doc]
-    related = {
-        found: surface.path(found)
-        for found in surface.touched
-        if found.symbol.doc and not is_private(surface.path(found)) and _is_named(surface, found, folded)
-    }
-    chosen = {d: path for d, path in needed.items() if d.symbol.doc} | {
-        d: p for d, p in related.items() if d not in needed
-    }
-    written = {passage.text for passage in new_passages(old, [found.symbol.doc for found in chosen])[0]}
-    found_passages = []
+    written = {p.text for p in new_passages(old, [found.symbol.doc for found in chosen], reworded=False)[0]}
+    said, room, kept = topic_words(goal), MAX_DOCSTRING_CHARS, []
     for found, path in chosen.items():
         for passage in new_passages([], [found.symbol.doc])[0]:
-            if passage.text in written or found.before is None and found in needed:
-                found_passages.append(replace(passage, heading=code(path)))
-                written.discard(passage.text)
-    return _within(found_passages, MAX_DOCSTRING_CHARS)
+            parameter = re.match(r"`(\w+)`:", passage.text)
+            is_aside = (
+                parameter and found.before and parameter[1] in found.before.parameters and parameter[1] not in named
+            )
+            words = topic_words(passage.text)
+            if passage.text in written and not is_aside and len(words - said) > 1 and len(passage.text) <= room:
+                kept.append(replace(passage, heading=code(path)))
+                said |= words
+                room -= len(passage.text)
+    return kept
 
 
 def _is_named(surface: Surface, found: Definition, folded: set[str]) -> bool:
     if found.symbol.kind == "class":
-        family = surface.heirs(Definition(found.edit, found.symbol._replace(name=f"{found.symbol.name}.")))
-        return any(member.symbol.name.lower() in folded for member in (found, *family))
-    return found.called.lower() in folded and (not found.owner or leaf(found.owner).lower() in folded)
+        return any(member.symbol.name.lower() in folded for member in surface.family(found.edit, found.symbol.name))
+    is_known = found.before is not None or found.called in surface.fresh
+    owner_named = not found.owner or leaf(found.owner).lower() in folded or is_distinctive(found.called)
+    return is_known and owner_named and found.called.lower() in folded
 
 
 def manual(docs: list[Passage], demands: list[Demand], said: str) -> list[Passage]:
-    """The passages of the docs that explain a needed name, or speak of something tested that `said` does not."""
+    """The sections of the docs that explain a needed name, or speak of something tested that `said` does not."""
     tested = topic_words(" ".join(f"{d.expects.title} {d.expects.doc}" for d in demands if not d.is_older))
     names = {term for demand in demands for need in demand.all_needs for term in need.terms if term.isidentifier()}
-    covered, heard = topic_words(said), set[str]()
-    chosen: list[int] = []
-    room = MAX_DOCS_CHARS
-    words = [topic_words(passage.text) for passage in docs]
-
-    def about(index: int) -> set[str]:
-        found = names_in(docs[index].heading) | names_in(" ".join(re.findall(r"`[^`]+`", docs[index].text)))
-        return {name for name in names & found if is_distinctive(name) or name in docs[index].heading}
+    covered = topic_words(said)
+    sections = [_opening(list(group)) for _, group in groupby(docs, key=lambda passage: passage.heading)]
+    words = [topic_words(" ".join(passage.text for passage in section)) for section in sections]
+    room, chosen = MAX_DOCS_CHARS, set[int]()
 
     def worth(index: int) -> float:
-        novel = words[index] - covered
-        if len(docs[index].text) > min(room, MAX_PASSAGE_CHARS) or len(novel) < max(3, len(words[index]) / 3):
+        section, novel = sections[index], words[index] - covered
+        if index in chosen or _size(section) > room or len(novel) < max(3, len(words[index]) / 5):
             return 0
-        return 3 * len(about(index) - heard) + bool(about(index)) + len(novel & tested)
+        heading = section[0].heading
+        mentioned = {name for name in names & names_in(" ".join(p.text for p in section)) if is_distinctive(name)}
+        on_topic = len(words[index] & tested) / len(words[index]) ** 0.5
+        score = 3 * bool(names & names_in(heading)) + bool(mentioned) + len(topic_words(heading) & tested) / 2
+        return score + on_topic + len(novel & tested) / 2
 
-    while (best := max((n for n in range(len(docs)) if n not in chosen), key=worth, default=None)) is not None:
-        if not worth(best):
-            break
-        chosen.append(best)
-        room -= len(docs[best].text) + len(docs[best].example) // 2
+    while sections and worth(best := max(range(len(sections)), key=worth)) >= 1.5:
+        chosen.add(best)
+        room -= _size(sections[best])
         covered |= words[best]
-        heard |= about(best)
-    return [docs[index] for index in sorted(chosen)]
+    return [passage for index in sorted(chosen) for passage in sections[index]]
 
 
-def _within(found: list[Passage], room: int) -> list[Passage]:
-    kept = []
-    for passage in found:
-        if len(passage.text) <= room:
-            kept.append(passage)
-            room -= len(passage.text)
-    return kept
+def _opening(section: list[Passage]) -> list[Passage]:
+    """As much of a section's beginning as fits, with at least one passage."""
+    fitting = (size for size in range(min(len(section), 30), 1, -1) if _size(section[:size]) <= MAX_SECTION_CHARS)
+    return section[: next(fitting, 1)]
+
+
+def _size(section: list[Passage]) -> int:
+    return sum(len(passage.text) + len(passage.example) for passage in section)

@@ -1,24 +1,25 @@
-"""What a test says about itself: its name, its docstring, and the errors and texts that it expects."""
+"""What a test says about itself: its name, docstring and comments, and the errors and values that it expects."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import groupby
 
 from harnessforge.disclosure import leaf
-from harnessforge.planning.writing.markup import passages
-from harnessforge.planning.writing.messages import ERROR_NAME
-from harnessforge.planning.writing.prose import capitalised, code, plain, split_name, topic_words
+from harnessforge.disclosure.edits import span
+from harnessforge.planning.writing.brackets import STRING
+from harnessforge.planning.writing.cases import Case, new_cases
+from harnessforge.planning.writing.markup import Passage, passages
+from harnessforge.planning.writing.messages import ERROR_NAME, FIELD, fixed_parts
+from harnessforge.planning.writing.prose import as_sentence, capitalised, code, plain, split_name
 from harnessforge.planning.writing.reach import Reach, Site
 
-MAX_TEXT_CHARS = 200
-_ASSERTION = re.compile(r"\b(?:assert|expect|require\.|t\.(?:Error|Fatal))|\b(?:raises|warns|deprecated_call)\(")
+MAX_TEXT_CHARS = 240
+_ASSERTION = re.compile(r"\b(?:assert|expect\(|require\.|t\.(?:Error|Fatal))|\b(?:raises|warns|deprecated_call)\(")
 _EXPECTED = re.compile(r"\s*(?:\w*_)?(?:msg|message|expect\w*|want|pattern)\w*\s*:?=[^=]")
-_RAISES = re.compile(r"(?i:raises|warns|throws?)\w*\(")
+_RAISES = re.compile(r"(?i:raises|warns|throws?)\w*\(|isinstance\(\w+\.exception")
+_COUNTER = re.compile(r"([\w.]+[._](?:count|calls))\s*(?:==|,)\s*(\d+)\b")
 _NEGATIVE = re.compile(r"\bnot in\b|assertNot|assert not\b|!=|\.not\.")
-_EMPTY_WORDS = topic_words(
-    "basic simple issue bug regression case cases misc other works ok example foo bar gh pr ticket more all main it"
-)
 
 
 @dataclass
@@ -26,30 +27,41 @@ class Expectation:
     title: str
     """The test's name, as words."""
     doc: str
+    comments: str
+    """Those that the change wrote in its body."""
     errors: list[str]
     texts: list[str]
-    rewordings: list[tuple[str, str]]
-    """Texts that an older version of the test expected, each with its successor."""
+    cases: list[Case]
+    counts: list[str]
+    """How often something must have been called after each step. Only one way of doing the work may fit."""
+    revisions: list[tuple[str, str]]
+    """What an older version of the test expected, each with its successor."""
 
     @property
-    def says_something(self) -> bool:
-        return bool(self.doc or self.errors or self.texts or self.rewordings or topic_words(self.title) - _EMPTY_WORDS)
+    def is_bare(self) -> bool:
+        """Whether there is nothing but the name."""
+        return not (self.doc or self.comments or self.errors or self.texts or self.cases or self.counts or self.revisions)
 
 
-def expectation(reach: Reach, known: set[str]) -> Expectation:
+def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectation:
     """`known` holds the source's names, which stay whole in the title."""
-    doc = passages(reach.definition.doc) if reach.definition else []
-    fresh = [site for site in reach.body if site.is_new]
+    fresh = [site for site in [*reach.body, *reach.helpers] if site.is_written]
     raised = [s.use.text for s in fresh if ERROR_NAME.fullmatch(s.use.text) and _RAISES.search(_head(s))]
-    strings = [site for site in fresh if site.use.kind == "string"]
-    inputs = {site.use.text.strip() for site in reach.body if site.use.kind == "string" and not is_asserted(site)}
-    texts = [site.use.text for site in strings if _is_expected_text(site) and site.use.text.strip() not in inputs]
+    given = (site for site in [*reach.body, *reach.support] if site.use.kind == "string" and not is_asserted(site))
+    inputs = "
+".join(site.use.text for site in given)
+    texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
+    known = known & {site.use.text for site in [*reach.body, *reach.helpers]}
+    revisions = _revisions(reach)
     return Expectation(
         title_of(leaf(reach.name) if leaf(reach.name).isidentifier() else reach.name, known),
-        " ".join(filter(None, (plain(passage.text) for passage in doc[:3]))),
+        _as_prose(passages(reach.definition.doc)[:4]) if reach.definition and reach.changed else "",
+        _as_prose(_comments(reach)),
         list(dict.fromkeys(raised)),
-        list(dict.fromkeys(texts)),
-        _rewordings(reach, strings),
+        [text for text in dict.fromkeys(texts) if not any(text.strip() in new for _, new in revisions)],
+        new_cases(reach, tests),
+        _counts(reach),
+        revisions,
     )
 
 
@@ -68,8 +80,22 @@ def title_of(name: str, known: set[str]) -> str:
     return capitalised(" ".join(shown))
 
 
+def _comments(reach: Reach) -> list[Passage]:
+    if reach.definition is None or reach.home is None:
+        return []
+    edit, lines = reach.home.edit, span(reach.definition)
+    declared = next((n for n in lines if leaf(reach.definition.name) in edit.lines[n - 1]), lines.start)
+    written = (edit.lines[n - 1].strip() for n in range(declared, lines.stop) if n in edit.added)
+    remarks = "\n".join(line.lstrip("#/ ") if line.startswith(("#", "//")) else "" for line in written)
+    return [p for p in passages(remarks) if len(p.text.split()) > 4 and not re.search(r" = |\);|^assert", p.text)]
+
+
+def _as_prose(found: list[Passage]) -> str:
+    return " ".join(as_sentence(text.rstrip(":")) for passage in found if (text := plain(passage.text)))
+
+
 def _head(site: Site) -> str:
-    """The statement that a use stands in, from its first line to the use's own."""
+    """The first line of the statement that a use stands in, and the use's own."""
     lines, first = site.file.edit.lines, site.use.line - 1
     for above in range(first - 1, max(first - 40, -1), -1):
         if lines[above].strip() and _indent(lines[above]) < _indent(lines[first]):
@@ -84,38 +110,72 @@ def _indent(line: str) -> int:
 
 
 def is_asserted(site: Site) -> bool:
-    head = _head(site)
+    head = re.sub(STRING, '""', _head(site))
     return bool(_ASSERTION.search(head) or _EXPECTED.match(head))
 
 
 def _is_expected_text(site: Site) -> bool:
-    """A sentence or a line of output that an assertion compares with; not a key, an argument or its own comment."""
-    text, head = site.use.text, _head(site)
-    if not is_asserted(site) or _NEGATIVE.search(head) or len(text) > MAX_TEXT_CHARS or len(text.split()) < 2:
+    """A sentence, a line of output or a path that an assertion compares with; not a key, an argument or a remark."""
+    text = site.use.text
+    if site.use.kind != "string" or len(text) > MAX_TEXT_CHARS or not re.search(r"[^\W\d_]", text):
         return False
-    before = re.split(r"[frbu]{0,2}[\"']", site.line, maxsplit=1)[0]
-    is_remark = head.lstrip().startswith("assert ") and re.search(r",\s*\(?\s*$", before or "") is not None
-    is_remark = is_remark or re.search(r"^\s*assert .*,\s*\($", head, re.MULTILINE) is not None
-    in_table = re.search(r"[\"']\s*:\s", site.line.replace(text, "")) is not None
-    return not is_remark and not in_table and re.search(r"[^\W\d_]{3}", text) is not None
+    head = re.sub(STRING, '""', _head(site))
+    if not is_asserted(site) or _NEGATIVE.search(head) or re.fullmatch(r"\s*[\w-]+\s*", text):
+        return False
+    is_remark = re.search(r"^\s*assert [^\n]*,\s*(?:\(?\s*\w?\"\"\s*)$|^\s*\),\s*\w?\"\"", head, re.MULTILINE)
+    is_argument = re.search(
+        r"\.(?!assert|raises|warns|escape|starts|ends|to|match)\w+\([^()]*\"\"", head.split("\n")[-1]
+    )
+    return not (is_remark or is_argument or re.search(r"\"\"\s*:\s", head))
 
 
-def _rewordings(reach: Reach, strings: list[Site]) -> list[tuple[str, str]]:
-    found = []
-    for file, sites in groupby(strings, key=lambda site: site.file):
-        before = file.edit.old_symbols.get(reach.definition.name) if reach.definition else None
-        if before is None:
-            continue
-        old = [
-            u.text for u in file.edit.old_uses if u.kind == "string" and before.first_line <= u.line <= before.last_line
-        ]
-        was, now = (
-            [line.strip() for text in texts for line in text.splitlines() if 5 < len(line.strip()) <= MAX_TEXT_CHARS]
-            for texts in (old, [site.use.text for site in sites])
-        )
-        kept = {line.strip() for site in reach.body for line in site.use.text.splitlines()}
-        gone = [line for line in was if line not in kept]
-        for line in now:
-            if line not in was and " " in line:
-                found += [(older, line) for older in get_close_matches(line, gone, 1, 0.7)]
+def _revisions(reach: Reach) -> list[tuple[str, str]]:
+    """Pairs each new line of expected text, and each assertion whose plain value changed, with the old one."""
+    before = reach.home.edit.old_symbols.get(reach.definition.name) if reach.home and reach.definition else None
+    if before is None or reach.home is None or reach.definition is None:
+        return []
+    edit = reach.home.edit
+    old_texts = [use.text for use in edit.old_uses if use.kind == "string" and use.line in span(before)]
+    new_texts = [site.use.text for site in reach.body if site.use.kind == "string"]
+    was, now = (
+        [line.strip() for text in texts for line in text.splitlines() if 5 < len(line.strip()) <= MAX_TEXT_CHARS]
+        for texts in (old_texts, new_texts)
+    )
+    gone = [line for line in was if line not in now]
+    written = [line for line in now if line not in was and not line.isidentifier()]
+    found = [(older, line) for line in written for older in get_close_matches(line, gone, 1, 0.7)]
+    old_lines = edit.old.split("\n")
+    old_values = _values([old_lines[n - 1] for n in span(before) if n in edit.removed])
+    new_values = _values([edit.lines[n - 1] for n in span(reach.definition) if n in edit.added])
+    found += [(old_values[what], new) for what, new in new_values.items() if old_values.get(what, new) != new]
     return list(dict.fromkeys(found))
+
+
+def _values(lines: list[str]) -> dict[str, str]:
+    """Each comparison of something with a number or a constant, by what is compared."""
+    compared = r"(?P<what>[\w.]+(?:\([^()]*\)|\[[^\[\]]*\])*)\s*(?:==|\bis\b|,)\s*(?:-?[\d.]+|None|True|False|UNSET)\b"
+    matches = (re.search(compared, line) for line in lines if _ASSERTION.search(line))
+    return {match["what"]: re.sub(r"\s*,\s*(?=\S+$)", " == ", match[0]) for match in matches if match}
+
+
+def _echoes(text: str, inputs: str) -> bool:
+    """Whether a text only repeats what the test put in, or is mostly fields."""
+    return all(part in inputs for part in fixed_parts(text)) or len(FIELD.findall(text)) > 2
+
+
+def _counts(reach: Reach) -> list[str]:
+    if reach.definition is None or reach.home is None or not reach.is_new:
+        return []
+    observed: list[tuple[list[str], list[str]]] = [([], [])]
+    for line in reach.home.edit.lines[reach.definition.first_line : reach.definition.last_line]:
+        if counter := _ASSERTION.search(line) and _COUNTER.search(line):
+            observed[-1][1].append(f"{code(counter[1].removeprefix('self.'))} is {counter[2]}")
+        elif call := re.match(r"\s*(?:\w+ = |assert |[\w.]*assert\w*\()?(?!len|[A-Z])([\w.]+\([^()]*\))", line):
+            if observed[-1][1]:
+                observed.append(([], []))
+            observed[-1][0].extend([] if "assert" in call[1] else [code(call[1])])
+    return [
+        (f"after {listed(steps[-3:])}, " if steps else "at first, ") + listed(counts)
+        for steps, counts in observed
+        if counts
+    ]

@@ -7,8 +7,11 @@ from harnessforge.disclosure import leaf
 from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted
 from harnessforge.planning.writing.messages import Messages
 from harnessforge.planning.writing.needs import Need, Usage, named_needs
+from harnessforge.planning.writing.prose import topic_words
 from harnessforge.planning.writing.reach import Reach, Site, Suite
 from harnessforge.planning.writing.surface import Surface
+
+_EMPTY_WORDS = "basic simple issue bug regression case misc other works ok example foo bar gh pr ticket all main"
 
 
 @dataclass
@@ -42,7 +45,7 @@ def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Seque
             on_load[path] = _needs(surface, messages, reach.on_load)
         own = _needs(surface, messages, [*reach.body, *reach.support], reach.on_load)
         is_older = only_unloadable.issuperset(tests) and not reach.changed
-        found.append(Demand(tests, reach, expectation(reach, known), own, on_load[path], is_older))
+        found.append(Demand(tests, reach, expectation(reach, tests, known), own, on_load[path], is_older))
     return found
 
 
@@ -51,18 +54,19 @@ def _needs(surface: Surface, messages: Messages, sites: list[Site], loaded: Sequ
     imports = [site for site in loaded if site.use.kind == "import" and leaf(site.use.text) in names]
     found = list(named_needs(surface, Usage([*sites, *imports], surface)))
     for site in sites:
-        if site.use.kind == "string" and site.is_new:
+        if site.use.kind == "string" and site.is_written:
             found += messages.needs(site.use.text, is_asserted(site))
         elif site.use.kind in ("attribute", "keyword") and site.use.text in surface.fresh:
             found += [need for need in messages.needs(site.use.text, False) if need.kind == "key"]
     return found
 
 
-def unfair_tests(found: list[Demand], announced: set[str]) -> dict[str, str]:
-    """The tests to stop grading, each with its reason. `announced` holds the names in upstream's own notes.
+def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> dict[str, str]:
+    """The tests to stop grading, each with its reason.
 
     A test that pins a private detail goes, unless the detail has to be told anyway: its module imports it on loading,
-    or upstream announced it. Where most tests would go, the details are the contract, and are told too.
+    or upstream's notes name it (`announced`). Where most tests would go, the details are the contract, and are told
+    too. A test also goes if neither it nor upstream's words (`topics`) say what it is about. One test always stays.
     """
     told = {need.subject for demand in found for need in demand.on_load}
     private, silent = {}, {}
@@ -70,10 +74,20 @@ def unfair_tests(found: list[Demand], announced: set[str]) -> dict[str, str]:
         pinned = [n for n in demand.needs if n.private and n.subject not in told and leaf(n.subject) not in announced]
         if pinned:
             private |= dict.fromkeys(demand.tests, f"pins the private detail {pinned[0].subject}")
-        elif not (demand.is_older or demand.needs or demand.expects.says_something):
-            silent |= dict.fromkeys(demand.tests, "nothing says what it checks")
-    new = [demand.tests[0] for demand in found if not demand.is_older]
+        elif _is_silent(demand, topics):
+            silent |= dict.fromkeys(demand.tests, "checks behaviour that nothing describes")
+    new = [demand.tests[0] for demand in found if not demand.is_older] or [demand.tests[0] for demand in found]
     if 2 * sum(test in private for test in new) > len(new):
         private = {}
     unfair = private | silent
     return unfair if any(test not in unfair for test in new) else private
+
+
+def _is_silent(demand: Demand, topics: set[str]) -> bool:
+    """An unchanged test is in the Dev's workspace, and so speaks for itself."""
+    if demand.is_older or not demand.reach.changed or demand.needs or not demand.expects.is_bare:
+        return False
+    named = topic_words(demand.expects.title) - topic_words(_EMPTY_WORDS)
+    used = topic_words(" ".join(site.use.text for site in demand.reach.body if site.is_written))
+    explains_itself = demand.reach.is_new and len(named) >= 3
+    return not (explains_itself or named & topics or len(used & topics) >= 3)

@@ -16,17 +16,25 @@ _LABELS: dict[str, Kind] = {
 }
 _VERBS: dict[Kind, str] = {
     "fix": r"\b(?:fix\w*|no longer|regression|crash\w*|prevent\w*|ensure\w*|avoid\w*|correct\w*|restore\w*)\b",
-    "refactor": r"\b(?:deprecat\w+|renam\w+|refactor\w*|remove[sd]?|move[sd]?|split|streamline|rework\w*|replace\w*)\b",
+    "refactor": r"\b(?:deprecat\w+|renam\w+|refactor\w*|remove[sd]?|move[sd]?|split|reduce\w*|streamline|rework\w*|replace\w*)\b",
     "feature": r"\b(?:add\w*|new|introduc\w+|support\w*|allow\w*|implement\w*|accepts?|enable\w*|expose\w*)\b",
 }
 
 
 def title_of(task: Task) -> str:
-    """The title of the largest commit, or else the first thing that the goal says."""
-    ranked = sorted(task.accounts, key=lambda account: -account.source_lines)
-    told = [text for account in ranked for text in (account.title, *(note.text for note in account.notes))]
+    """The title of the largest commit. For a release, which has none, the note that most tests are about."""
+    about = [topic_words(f"{d.reach.name} {' '.join(need.subject for need in d.needs)}") for d in task.graded]
+
+    def weight(text: str) -> float:
+        words = topic_words(shortened(text))
+        return sum(len(words & tested) for tested in about) / (len(words) or 1) ** 0.5
+
+    told = []
+    for account in sorted(task.accounts, key=lambda account: -account.source_lines):
+        entries = [note.text for note in account.notes if note.item] or [note.text for note in account.notes[:1]]
+        told += [account.title, *sorted(entries, key=weight, reverse=True)]
     titles = (task.secrets.kept(text) for text in [*told, *(demand.expects.title for demand in task.graded)])
-    return shortened(next(filter(None, titles), task.goal))
+    return shortened(next(filter(None, titles), "Meet the acceptance criteria"))
 
 
 def shortened(text: str) -> str:
@@ -35,7 +43,7 @@ def shortened(text: str) -> str:
     return title if len(title) <= MAX_TITLE_CHARS else title[:MAX_TITLE_CHARS].rpartition(" ")[0].rstrip(",;:") + "..."
 
 
-def kind_of(accounts: list[Account], needs: list[Need]) -> Kind:
+def kind_of(accounts: list[Account], needs: list[Need], title: str) -> Kind:
     """That of the largest commit; `maintenance` if most of the lines belong to commits on other topics."""
     adds_names = any(need.kind in ("name", "signature") and not need.private for need in needs)
     if not accounts:
@@ -47,9 +55,7 @@ def kind_of(accounts: list[Account], needs: list[Need]) -> Kind:
         return "maintenance"
     if main.label in _LABELS:
         return _LABELS[main.label]
-    for text in (main.title, " ".join(note.text for note in main.notes)):
-        if not main.title and adds_names:
-            break
+    for text in (title, " ".join(note.text for note in main.notes)):
         hits = [(found.start(), kind) for kind, verbs in _VERBS.items() if (found := re.search(verbs, text, re.I))]
         if hits:
             return min(hits)[1]

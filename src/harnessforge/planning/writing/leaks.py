@@ -1,11 +1,12 @@
 """What a text must not give away: source files, references, people, private names and lines of the solution."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing.needs import Need
+from harnessforge.planning.writing.notes import Account, announced
 from harnessforge.planning.writing.prose import CODE_SPAN, REFERENCE, code, sentences
 from harnessforge.planning.writing.surface import Surface, is_private
 
@@ -15,15 +16,16 @@ _TRACKER = re.compile(r"/(?:issues?|pulls?|commits?|tickets?|discussions|merge_r
 
 
 class Secrets:
-    def __init__(self, surface: Surface, needs: Iterable[Need], people: Iterable[str], announced: set[str]) -> None:
+    def __init__(self, surface: Surface, needs: Iterable[Need], accounts: Sequence[Account]) -> None:
         self._surface = surface
         needs = list(needs)
         self._contract = "\n".join(need.statement for need in needs)
         self._exact = [
             term for need in needs if need.kind in ("message", "key") for term in (need.subject, *need.terms)
         ]
-        self._told = names_in(self._contract) | announced
-        self._people = [name for name in people if len(name.split()) > 1]
+        self._told = names_in(self._contract) | announced(accounts)
+        self._people = sorted({name for account in accounts for name in account.people if len(name.split()) > 1})
+        self._numbers = {number for account in accounts for number in account.numbers}
 
     @cached_property
     def names(self) -> set[str]:
@@ -55,6 +57,7 @@ class Secrets:
         prose = CODE_SPAN.sub(" ", re.sub(r"(?ms)^(`{3,}).*?^\1", " ", text))
         yield from (f"names the file {name}" for name in _FILE.findall(text) if self._files(name))
         yield from (f"refers to {reference}" for reference in REFERENCE.findall(prose) + _TRACKER.findall(text))
+        yield from (f"refers to {number}" for number in sorted(self._numbers & set(re.findall(r"\b\d+\b", prose))))
         yield from (f"names the author {name}" for name in self._people if name in text)
         yield from (f"names {name}, a private part of the solution" for name in sorted(self.names & names_in(text)))
         dense = _dense(text)
@@ -68,6 +71,7 @@ class Secrets:
     def kept(self, text: str) -> str:
         """A passage with each source file named by its import path, and without the sentences that leak."""
         text = re.sub(rf"`?({_FILE.pattern})`?", self._as_module, text)
+        text = re.sub(r"`?\btest_(\w+_\w+)\b(?!\.\w)`?", self._as_case, text)
         return " ".join(sentence for sentence in sentences(text) if self.allows(sentence))
 
     def allows(self, text: str) -> bool:
@@ -79,6 +83,11 @@ class Secrets:
             return [name]
         paths = [edit.path for edit in surface.edits] + (list(surface.files) if "/" in name or len(name) > 4 else [])
         return [path for path in dict.fromkeys(paths) if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
+
+    def _as_case(self, match: re.Match[str]) -> str:
+        """A hidden test's name, as the criteria spell it."""
+        is_source = f"test_{match[1]}" in self._surface.start.names | self._surface.fresh
+        return match[0] if is_source or match[0].count("`") == 1 else f'"{match[1].replace("_", " ")}"'
 
     def _as_module(self, match: re.Match[str]) -> str:
         paths = [path for path in self._files(match[1]) if path in self._surface.files]

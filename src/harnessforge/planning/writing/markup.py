@@ -13,7 +13,9 @@ _NOISE = re.compile(r"///|:::|!!!|\?\?\?|=== |\{[*!%]|<[/!a-z].*>$|\[[^\]]+\]:\s
 _PROSE = re.compile(
     r"note|warning|admonition|tip|hint|important|caution|attention|seealso|version\w+|deprecated|eval-rst"
 )
-_OBJECT = re.compile(r"(?:py:)?(?:class|attribute|function|(?:class)?method|data|setting|exception|decorator|option)")
+_OBJECT = re.compile(
+    r"(?:py:|auto)?(?:class|attribute|function|(?:class)?method|data|setting|exception|decorator|option)"
+)
 _FIELD_LEADS = {"param": "``{}``:", "arg": "``{}``:", "return": "Returns:", "raise": "Raises ``{}``:"}
 
 
@@ -56,7 +58,7 @@ class _Reader:
         line = self.lines[self.at]
         text, indent = line.strip(), _indent(line)
         self.at += 1
-        if not text or _UNDERLINE.fullmatch(text) and not _FENCE.fullmatch(text) or _NOISE.match(text):
+        if not text or (_UNDERLINE.fullmatch(text) and not _FENCE.fullmatch(text)) or _NOISE.match(text):
             self._close()
         elif fence := _FENCE.fullmatch(text):
             self._fenced(fence[1], fence[2])
@@ -91,8 +93,17 @@ class _Reader:
                 self._begin(f"{lead.format((entry[3] or '').split(' ')[-1])} {entry[4]}", indent, item=True)
         elif self.open:
             self.open.text = f"{self.open.text} {text}".strip()
+        elif self.last and self._goes_on(self.last, text, indent):
+            self.open = self.last
+            self.open.text += f" {text}"
         else:
             self._begin(text.removeprefix("> "), indent)
+
+    @staticmethod
+    def _goes_on(last: Passage, text: str, indent: int) -> bool:
+        """Whether a sentence runs on past a blank line, as around code that is set apart."""
+        unfinished = re.search(r"(?:[\w`,]|e\.g\.)$", last.text) and not (last.item or last.example)
+        return bool(unfinished) and indent >= last.indent and re.match(r"[a-z`]", text) is not None
 
     def _begin(self, text: str, indent: int, item: bool = False) -> None:
         self.open = self.last = Passage(text.strip(), item, indent, self.heading)

@@ -68,7 +68,7 @@ class Messages:
         for literal in self._literals:
             if words.isdisjoint(names_in(literal.text)):
                 continue
-            if " " not in literal.text.strip() and not FIELD.search(literal.text):
+            if re.fullmatch(r"[\w.:/=+-]+", literal.text):
                 yield from self._key(literal, text)
             elif whole := [part for part in literal.parts if _telling(part) and any(_holds(p, part) for p in pieces)]:
                 if 2 * sum(map(len, whole)) >= sum(map(len, literal.parts)) or self._unheard(whole):
@@ -114,7 +114,7 @@ class Messages:
         if is_long or not literal.edit.ecosystem.is_code(literal.edit.path):
             shown = " ... ".join(shared)
             return Need("message", shown, f"text that contains {quoted(shown)}", tuple(shared))
-        shown = FIELD.sub(_field, literal.text)
+        shown = template(literal.text)
         before = "\n".join(literal.edit.lines[max(0, literal.line - 2) : literal.line])
         raised = ERROR_NAME.findall(before) if re.search(r"\b(?:raise|throw)\b", before) else []
         where = self._surface.visible(literal.edit, literal.line)
@@ -128,15 +128,22 @@ def _strings(edit: FileEdit) -> list[tuple[str, int]]:
     return [(edit.lines[line - 1].strip(), line) for line in sorted(edit.added)[:MAX_DATA_LINES]]
 
 
+def template(text: str) -> str:
+    """A format string as a description shows it."""
+    return FIELD.sub(_field, text)
+
+
 def _field(match: re.Match[str]) -> str:
     """A field, named by the last public word of its expression: how the value is computed is solution."""
     if match[0].startswith("%"):
         return match[0]
-    expression, conversion = re.fullmatch(r"\$?\{(.*?)(![rsa])?\}", match[0], re.DOTALL).groups("")  # type: ignore[union-attr]
+    expression, mark, conversion = match[0].lstrip("$")[1:-1].partition("!")
     words = re.findall(
         r"[^\W\d]\w*", re.sub(r"([\"']).*?\1|\b(?:self|this|join|map|repr|str|__\w+__)\b", "", expression)
     )
-    return "{" + (words[-1].strip("_") if words else "") + conversion + "}"
+    if not words:
+        return match[0]
+    return "{" + words[-1].strip("_") + (mark + conversion if conversion in ("r", "s", "a") else "") + "}"
 
 
 def _telling(part: str) -> bool:

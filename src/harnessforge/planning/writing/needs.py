@@ -7,7 +7,7 @@ from typing import Literal
 
 from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing import signatures
-from harnessforge.planning.writing.prose import code, listed
+from harnessforge.planning.writing.prose import code, listed, split_name
 from harnessforge.planning.writing.reach import Site
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
 
@@ -39,12 +39,19 @@ class Usage:
         self.foreign = self.words - own
         self.folded = {word.lower() for word in self.words}
         self.members = {s.use.text for s in sites if s.use.kind in ("attribute", "keyword", "string")}
-        self.keywords = {s.use.text for s in sites if s.is_new and s.use.kind in ("keyword", "string")}
-        self.new_attributes = {s.use.text for s in sites if s.is_new and s.use.kind == "attribute"}
-        self.new_words = {word for s in sites if s.is_new for word in names_in(s.use.text)}
+        self.keywords = {s.use.text for s in sites if s.is_written and s.use.kind in ("keyword", "string")}
+        self.new_attributes = {s.use.text for s in sites if s.is_written and s.use.kind == "attribute"}
+        self.unseen_attributes = {
+            s.use.text for s in sites if s.use.kind == "attribute" and (s.use.text, "attribute") not in s.file.old_uses
+        }
+        self.new_words = {word for s in sites if s.is_written for word in names_in(s.use.text)}
         self.text = "\n".join(dict.fromkeys(site.line for site in sites))
         self.paths = {s.use.text for s in sites if s.use.kind in ("import", "string") and " " not in s.use.text}
         self.modules = {path for path in self.paths if path in surface.modules}
+
+    def calls(self, name: str) -> bool:
+        """Whether a line that the change wrote calls or overrides `name`."""
+        return any(s.use.text == name and s.is_written and f"{name}(" in s.line for s in self.sites)
 
     def reaches(self, module: str, name: str) -> bool:
         """Whether it imports, patches or reads `name` from this very module."""
@@ -91,8 +98,18 @@ def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Nee
         return
     home = min(homes, key=lambda other: (other.before is not None, is_private(other.edit.module)))
     terms = (name, *([module] if path in usage.paths else []), *_keywords(home, usage))
+    if former := _former_name(home):
+        yield Need("name", path, f"{code(path)}: the existing {code(former)}, renamed.", terms[:1])
+        return
     private = is_private(path) or not found.symbol.public
     yield Need("name", path, f"{code(path)}: {_described(surface, home)}", terms, private, home)
+
+
+def _former_name(found: Definition) -> str:
+    """The name that a definition had before it was only made private or public. That gives no solution away."""
+    name, edit = found.symbol.name, found.edit
+    other = name[1:] if name.startswith("_") else f"_{name}"
+    return other if other in edit.old_symbols and other not in edit.new_symbols else ""
 
 
 def _keywords(found: Definition, usage: Usage) -> list[str]:
@@ -120,14 +137,14 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
         yield from _new_parameters(surface, usage, found, ())
     if name.endswith("__") or name not in usage.words:
         return
-    family = [Definition(found.edit, s) for s in [found.edit.new_symbols.get(found.owner)] if s] + surface.heirs(found)
+    family = surface.family(found.edit, found.owner)
     in_play = [member for member in family if leaf(member.symbol.name).lower() in usage.folded]
     if name in surface.fresh:
         needed = name in usage.members or (is_distinctive(name) and name in usage.foreign)
     else:
-        needed = name in usage.new_attributes and bool(in_play) and not surface.is_inherited(found)
+        needed = name in usage.new_attributes and bool(in_play)
         needed = needed and not any(f"{heir.symbol.name}.{name}" in found.edit.old_symbols for heir in family)
-    if needed:
+    if needed and not surface.overrides(found):
         shown = next((m for m in [*family[:1], *in_play, *family] if not is_private(surface.path(m))), None)
         path = f"{surface.path(shown)}.{name}" if shown else f"{leaf(found.owner).lstrip('_')}.{name}"
         terms = (name, *_keywords(found, usage))
@@ -146,6 +163,8 @@ def _changed(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need
 
 def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tuple[str, ...]) -> Iterator[Need]:
     path = surface.path(found)
+    if found.owner and found.called != leaf(found.owner) and surface.overrides(found):
+        return
     added = [name for name in found.symbol.parameters if name not in old and name not in ("args", "kwargs")]
     dropped = [name for name in old if name not in found.symbol.parameters]
     if is_private(path):
@@ -153,10 +172,10 @@ def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tupl
             statement = f"{code(path)} becomes {code(signatures.declaration(found.symbol))}."
             yield Need("signature", path, statement, (found.called, *added), True, found)
         return
-    names = {found.called, *(heir.symbol.name for heir in surface.heirs(found) if found.called == leaf(found.owner))}
+    names = {found.called, *(heir.symbol.name for heir in surface.family(found.edit, found.called))}
     called = any(name.lower() in usage.folded for name in names)
     used = [name for name in added if name in usage.keywords and (called or name in surface.fresh)]
-    if not used and not ((added or dropped) and old and found.called in usage.new_words):
+    if not used and not ((added or dropped) and old and usage.calls(found.called)):
         return
     parts = []
     if added:
@@ -164,7 +183,12 @@ def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tupl
     if dropped:
         parts.append(f"no longer takes the {_parameters(dropped)}")
     statement = f"{code(path)} {', and '.join(parts)}."
-    if len(whole := signatures.declaration(found.symbol)) < signatures.MAX_PARAMETER_CHARS * 2 and not used:
+    positional = leaf(found.symbol.name) not in CONSTRUCTORS
+    if (
+        positional
+        and len(whole := signatures.declaration(found.symbol)) < signatures.MAX_PARAMETER_CHARS * 2
+        and not used
+    ):
         statement += f" It becomes {code(whole)}."
     yield Need("signature", path, statement, tuple(used), definition=found)
 
@@ -183,20 +207,20 @@ def _new_modules(surface: Surface, usage: Usage) -> Iterator[Need]:
 
 
 def _assigned_attributes(surface: Surface, usage: Usage) -> Iterator[Need]:
-    """Attributes that the source hangs on some object as it runs, which no definition shows."""
-    declared = {leaf(found.symbol.name) for found in surface.touched if found.owner}
-    for edit in surface.edits:
-        for use in edit.uses:
-            name = use.text
-            if use.kind != "attribute" or use.line not in edit.added or name not in usage.new_attributes - declared:
-                continue
-            assigned = re.compile(rf"\.{re.escape(name)}\s*(?::[^=\n]+)?=(?!=)")
-            if name.endswith("__") or not assigned.search(edit.lines[use.line - 1]) or assigned.search(edit.old):
-                continue
-            if name in surface.fresh or not re.search(rf"\.{re.escape(name)}\b(?!\()", surface.start.text):
-                setter = surface.visible(edit, use.line)
-                by = f", which {code(setter)} sets" if setter else ""
-                yield Need("name", name, f"{code(name)}: new attribute{by}.", (name,), is_private(name))
+    """Attributes that the source hangs on some other object as it runs, which no definition shows."""
+    declared = {leaf(other.symbol.name) for other in surface.touched if other.owner}
+    for edit, line, receiver, name, value in surface.assignments:
+        if name not in usage.unseen_attributes or name.endswith("__"):
+            continue
+        own = receiver in ("self", "cls", "this")
+        if (own and name in declared) or (name not in surface.fresh and (own or not is_distinctive(name))):
+            continue
+        around = edit.enclosing(line)
+        holder = " ".join(split_name(around.name.partition(".")[0] if own and around else receiver))
+        setter = surface.visible(edit, line)
+        by = f", which {code(setter)} sets to {code(value)}" if setter and value and not own else ""
+        private = is_private(name) and name in surface.fresh
+        yield Need("name", name, f"{code(name)}: attribute of the {holder}{by}.", (name,), private)
 
 
 def _removed(surface: Surface, usage: Usage) -> Iterator[Need]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harnessforge.disclosure import FileEdit
+from harnessforge.disclosure import FileEdit, names_in
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.planning.writing.markup import Passage, passages
-from harnessforge.planning.writing.prose import plain
+from harnessforge.planning.writing.prose import plain, topic_words
 from harnessforge.records.store import EMPTY_TREE, Store
 
 MAX_NOTES = 40
@@ -24,7 +24,9 @@ _NOTES_PATH = re.compile(
 )
 _CHORE = re.compile(
     r"(?:un)?released?\b(?: on| version|:)? *(?:v?\d.*|\.?)$|release date|version v?\d\S*$|bump\b|prepare\b.*release"
-    r"|(?:add|drop|remove|declare)\w* (?:official )?(?:support for (?:c?python|pypy|node|go) ?[\d.]+|python [\d.]+ support)"
+    r"|(?:add|drop|remove|declare|official)\w* (?:official )?"
+    r"(?:support (?:for )?(?:c?python|pypy|node|go) ?[\d.]+|python [\d.]+(?:,? (?:and )?[\d.]+)* support)"
+    r"|(?:minor )?(?:documentation|docs|testing|style)[\w ,]* (?:improvements|updates|fixes)\.?$"
     r"|require python|(?:update|improve|fix|add|minor|clean ?up|various|reformat|use|migrate)\w*\b[\w ,/]{0,30}?"
     r"\b(?:documentation|docs|readme|typos?|CI|build environment|(?:unit )?tests|test coverage|release notes|changelog"
     r"|dev dependencies|github actions|copyright)\b[\w ]{0,20}\.?$",
@@ -53,6 +55,8 @@ class Account:
     """The type that a conventional commit declares."""
     body: list[Passage]
     people: set[str]
+    numbers: set[str] = field(default_factory=set)
+    """Those of the issues and pull requests that it cites."""
     source_lines: int = 0
     notes: list[Passage] = field(default_factory=list)
     notes_files: list[str] = field(default_factory=list)
@@ -69,6 +73,11 @@ def read_accounts(store: Store, ecosystem: Ecosystem, commits: Sequence[str]) ->
         account.notes = [note for note in account.notes if note.text not in outdated]
         account.docs = [passage for passage in account.docs if passage.text not in outdated]
     return accounts
+
+
+def announced(accounts: Sequence[Account]) -> set[str]:
+    """The names in upstream's release notes. They are no secret, however private they look."""
+    return names_in(" ".join(note.text for account in accounts for note in account.notes))
 
 
 def _account(store: Store, ecosystem: Ecosystem, commit: str) -> Account:
@@ -100,6 +109,10 @@ def _title(subject: str) -> tuple[str, str]:
 
 def _read_files(account: Account, edits: list[FileEdit]) -> None:
     notes, docs = [], []
+    written_lines = "\n".join([account.message, *(edit.lines[n - 1] for edit in edits for n in edit.added)])
+    account.numbers = set(
+        re.findall(r"(?:(?<![\w&\"'])#|/(?:issues|pull|ticket)/|(?:issue|pr)[:}]`)(\d{3,6})\b", written_lines)
+    )
     for edit in edits:
         role, is_code = edit.ecosystem.role(edit.path), edit.ecosystem.is_code(edit.path)
         if role != "test" and is_release_notes(edit.path):
@@ -113,21 +126,29 @@ def _read_files(account: Account, edits: list[FileEdit]) -> None:
         written = [note for note in written if note.heading == written[0].heading][:MAX_NOTES]
     account.notes = [note for note in written if not _CHORE.match(note.text)]
     account.notes_files = [edit.path for edit in notes if edit.added] if account.notes else []
-    account.docs, gone_docs = new_passages([edit.old for edit in docs], [edit.new for edit in docs])
+    account.docs, gone_docs = new_passages([edit.old for edit in docs], [edit.new for edit in docs], reworded=False)
     account.withdrawn = gone | gone_docs
 
 
-def new_passages(old: list[str], new: list[str]) -> tuple[list[Passage], set[str]]:
+def new_passages(old: list[str], new: list[str], reworded: bool = True) -> tuple[list[Passage], set[str]]:
     """The plain passages that only the new documents hold, and the texts that only the old ones do.
 
-    A passage that was only moved, wrapped again or given another reference is in neither.
+    A passage that was only moved, wrapped again or given another reference is in neither. Unless `reworded`, one that
+    says the same in nearly the same words is not new either.
     """
     before, after = ([passage for text in texts for passage in passages(text)] for texts in (old, new))
     same = {passage.text for passage in before} & {passage.text for passage in after}
     gone, written = (cleaned([p for p in found if p.text not in same]) for found in (before, after))
     was, now = ({_gist(passage.text) for passage in found} for found in (gone, written))
-    unique = {passage.text: passage for passage in written if _gist(passage.text) not in was}
-    return list(unique.values()), {passage.text for passage in gone if _gist(passage.text) not in now}
+    unique = list({passage.text: passage for passage in written if _gist(passage.text) not in was}.values())
+    if not reworded:
+        earlier = [topic_words(passage.text) for passage in gone]
+        unique = [p for p in unique if not _rewords(topic_words(p.text), earlier)]
+    return unique, {passage.text for passage in gone if _gist(passage.text) not in now}
+
+
+def _rewords(words: set[str], earlier: list[set[str]]) -> bool:
+    return any(len(words - other) <= min(2, len(words) / 4) for other in earlier)
 
 
 def cleaned(found: list[Passage]) -> list[Passage]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 REFERENCE = re.compile(
     r"""https?://[^\s<>)\]`]*[^\s<>)\]`.,;:]
@@ -16,7 +17,7 @@ CODE_SPAN = re.compile(r"(`+)(.+?)(?<!`)\1(?!`)")
 _GONE = "\ue000"
 """Stands where a reference was, until the words around it are mended."""
 _SPAN = "\ue001"
-_ROLE = re.compile(r"(?::([\w:.-]+):|\{([\w:-]+)\})`([^`]+)`")
+_ROLE = re.compile(r"(?::([\w:.-]+):|\{([\w:-]+)\})`+([^`]+)`+")
 _REFERENCE_ROLE = re.compile(r"issues?|pr|pull|ticket|commit|user|gh\w*|bug|bpo|discussion|source|contrib")
 _WORD_ROLES = {"ref", "doc", "term", "abbr", "emphasis", "strong", "guilabel"}
 _EMOJI = re.compile(
@@ -29,6 +30,7 @@ _FILLER = (
 )
 _ONLY_REFERENCES = re.compile(rf"{_FILLER}*(?:{_GONE}{_FILLER}*)+", re.IGNORECASE)
 _CREDIT = re.compile(r"(?i:thanks?|thank you|kudos|(?:patch|contributed|reported|co-authored|signed-off)[ -]by)\b")
+_POINTER = re.compile(r"(?:See|Check out|Read|Refer to|For (?:more|further|details))\b")
 _PLAIN_WORDS = (
     "a an and are as at be been but by can do does for from has have if in into is it its may more must new no not now"
     " of on only or should so than that the their them then there these this to use used uses using via was when which"
@@ -51,7 +53,7 @@ def plain(text: str) -> str:
 
     text = _ROLE.sub(role, re.sub(f"[{_GONE}{_SPAN}]", "", text))
     text = re.sub(r"(?<![`\w])`([^`<]+?)\s*(?:<[^`>]+>)?`__?(?!\w)", lambda link: _link(link[1]), text)
-    text = CODE_SPAN.sub(lambda span: keep(span[2].strip()), text)
+    text = re.sub(r"`+([^`]+)`+", lambda span: keep(span[1].strip()), text).replace("`", "")
     text = re.sub(r"!?\[([^\[\]]+)\](?:\([^()\s]*(?:\([^()]*\))?[^()]*\)|\[[^\[\]]*\](?!\w))", _markdown_link, text)
     text = re.sub(r"</?(?:a|abbr|b|br|code|dfn|em|i|kbd|p|span|strong|sub|sup)\b[^<>]*>|\{\.[^{}]*\}", "", text)
     text = re.sub(r"(?<![\w*])(\*{1,2})(?=[^\s*])([^*]+?)(?<=\S)\1(?![\w*])", r"\2", text)
@@ -84,7 +86,7 @@ def _markdown_link(match: re.Match[str]) -> str:
 
 
 def _without_references(sentence: str) -> str:
-    if _CREDIT.match(sentence.lstrip(f"({_GONE} ")) or _ONLY_REFERENCES.fullmatch(sentence):
+    if _POINTER.match(sentence) or _CREDIT.match(sentence.lstrip(f"({_GONE} ")) or _ONLY_REFERENCES.fullmatch(sentence):
         return ""
     sentence = re.sub(r"\s*[(\[](?i:thanks|contributed by|patch by|reported by)\b[^()\[\]]*[)\]]", "", sentence)
     if _GONE not in sentence:
@@ -107,7 +109,7 @@ def sentences(text: str) -> list[str]:
     masked = CODE_SPAN.sub(lambda span: "`" * len(span[0]), text)
     breaks = re.finditer(rf"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s+(?=[A-Z`({_GONE}{_SPAN}])", masked)
     edges = [0, *(found.end() for found in breaks), len(text)]
-    return [part for first, last in zip(edges, edges[1:], strict=False) if (part := text[first:last].strip())]
+    return [part for first, last in pairwise(edges) if (part := text[first:last].strip())]
 
 
 def code(text: str) -> str:
@@ -127,6 +129,7 @@ def capitalised(text: str) -> str:
 
 
 def as_sentence(text: str) -> str:
+    text = text.rstrip(",;")
     return capitalised(text) + ("" if not text or re.search(r"[.!?:]\)?$", text) else ".")
 
 

@@ -27,7 +27,7 @@ class Site(NamedTuple):
         return self.file.edit.lines[self.use.line - 1]
 
     @property
-    def is_new(self) -> bool:
+    def is_written(self) -> bool:
         """Whether the change wrote it."""
         return self.use.line in self.file.edit.added or (self.use.text, self.use.kind) not in self.file.old_uses
 
@@ -81,6 +81,8 @@ class Reach:
 
     file: TestFile
     name: str
+    home: TestFile | None = None
+    """The file that defines it, which for an inherited test may be another."""
     definition: Symbol | None = None
     body: list[Site] = field(default_factory=list)
     """The uses in the test itself, decorators included."""
@@ -88,6 +90,17 @@ class Reach:
     on_load: list[Site] = field(default_factory=list)
     changed: bool = False
     """Whether the change wrote any of the test itself."""
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.home and self.definition and self.definition.name in self.home.edit.old_symbols)
+
+    @property
+    def helpers(self) -> list[Site]:
+        """The uses in the functions of its own file that the test calls. Its assertions may stand there."""
+        called = [symbol for site in self.body for symbol in site.file.by_leaf.get(site.use.text, ())]
+        lines = {line for symbol in called if symbol.kind == "function" for line in span(symbol)}
+        return [site for site in self.support if site.file is self.home and site.use.line in lines]
 
 
 class Suite:
@@ -131,6 +144,7 @@ class Suite:
         files = [file, *self._helpers(file)]
         reach = Reach(file, name, on_load=[site for f in files if f.edit.added for site in f.on_load])
         home, reach.definition = _definition(files, name)
+        reach.home = home
         lines = set(span(reach.definition) if reach.definition else file.edit.added)
         reach.body = home.sites(lines)
         reach.changed = home.edit.touches(reach.definition) if reach.definition else bool(lines)

@@ -3,31 +3,16 @@
 import re
 
 from harnessforge.ecosystems.protocol import Symbol
+from harnessforge.planning.writing import brackets
 
 MAX_CHARS = 320
 MAX_PARAMETER_CHARS = 100
 _PRIVATE = r"(?<![\w\"'])(?:\w+\.)*_[^\W_]\w*(?:\.\w+)*"
 
 
-def split_call(signature: str) -> tuple[str, list[str], str]:
-    """What stands before the first parenthesis, each entry inside it, and what follows."""
-    entries: list[str] = []
-    opening = signature.find("(")
-    depth, first = 0, opening + 1
-    tokens = re.compile(r"""("{3}|'{3}|["'])(?:\\.|(?!\1).)*\1|[()\[\]{},]""", re.DOTALL)
-    for token in tokens.finditer(signature, opening) if opening >= 0 else ():
-        depth += (token[0] in "([{") - (token[0] in ")]}")
-        if depth == 0 or (depth == 1 and token[0] == ","):
-            entries.append(signature[first : token.start()].strip())
-            first = token.end()
-        if depth == 0:
-            return signature[:opening], [entry for entry in entries if entry], signature[first:]
-    return signature, [], ""
-
-
 def parameter(symbol: Symbol, name: str) -> str:
     """One parameter's declaration."""
-    entries = split_call(symbol.signature)[1]
+    entries = brackets.split(symbol.signature)[1]
     return _shown(next((entry for entry in entries if re.match(rf"\W*{re.escape(name)}\b", entry)), name))
 
 
@@ -35,7 +20,7 @@ def declaration(symbol: Symbol, constructor: Symbol | None = None) -> str:
     """A function's or variable's declaration; for a class with a constructor, the call that makes one."""
     if symbol.kind == "variable":
         return _shown(symbol.signature)
-    head, entries, tail = split_call((constructor or symbol).signature)
+    head, entries, tail = brackets.split((constructor or symbol).signature)
     if constructor:
         head, entries, tail = symbol.name, [entry for entry in entries if entry not in ("self", "cls")], ""
     elif symbol.kind == "class":

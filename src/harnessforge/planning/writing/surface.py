@@ -44,6 +44,15 @@ class Definition(NamedTuple):
         return next(filter(None, found), None)
 
 
+class Assignment(NamedTuple):
+    edit: FileEdit
+    line: int
+    receiver: str
+    name: str
+    value: str
+    """Empty unless it is a constant."""
+
+
 class Surface:
     def __init__(self, store: Store, ecosystem: Ecosystem, start: str, end: str) -> None:
         self.ecosystem = ecosystem
@@ -78,6 +87,14 @@ class Surface:
         """The words in the changed source that the start's source holds nowhere."""
         return {name for edit in self.edits for name in names_in(edit.new)} - self.start.names
 
+    @cached_property
+    def assignments(self) -> list[Assignment]:
+        """Each new line that sets an attribute."""
+        sets = re.compile(r"\s*(?:[\w.]+\.)?(\w+)\.(\w+)\s*(?::[^=]+)?=(?!=)\s*(?:(True|False|None|\d+)\b)?")
+        lines = ((edit, line) for edit in self.edits if edit.path in self.files for line in sorted(edit.added))
+        found = ((edit, line, sets.match(edit.lines[line - 1])) for edit, line in lines)
+        return [Assignment(edit, line, *match.groups("")) for edit, line, match in found if match]
+
     def file(self, path: str) -> FileEdit:
         if path not in self._parsed:
             self._parsed[path] = FileEdit(self.ecosystem, path, self.files[path], self.files[path])
@@ -101,20 +118,20 @@ class Surface:
                 found += [base for base in [b for b in bases if b.edit is current.edit] or bases if base not in found]
         return found[1:]
 
-    def is_inherited(self, member: Definition) -> bool:
-        """Whether a base class had a member of this name at the start."""
+    def overrides(self, member: Definition) -> bool:
+        """Whether a base class has a member of the same name, which then speaks for this one."""
+        name = leaf(member.symbol.name)
         owner = member.edit.new_symbols.get(member.owner)
         bases = self.ancestors(Definition(member.edit, owner)) if owner else []
-        return any(f"{base.symbol.name}.{leaf(member.symbol.name)}" in base.edit.old_symbols for base in bases)
+        return any(f"{base.symbol.name}.{name}" in base.edit.new_symbols for base in bases)
 
-    def heirs(self, member: Definition) -> list[Definition]:
-        """The classes in a member's file that inherit it."""
-        classes = [Definition(member.edit, s) for s in member.edit.new_symbols.values() if s.kind == "class"]
-        family = {member.owner}
-        for candidate in classes:
-            if family & names_in(candidate.symbol.signature):
-                family.add(candidate.symbol.name)
-        return [found for found in classes if found.symbol.name in family - {member.owner}]
+    def family(self, edit: FileEdit, name: str) -> list[Definition]:
+        """A class, and those in its file that are built on it."""
+        found: dict[str, Definition] = {}
+        for symbol in edit.new_symbols.values():
+            if symbol.kind == "class" and (symbol.name == name or found.keys() & names_in(symbol.signature)):
+                found[symbol.name] = Definition(edit, symbol)
+        return list(found.values())
 
     @cached_property
     def _exporters(self) -> dict[str, list[str]]:
@@ -137,11 +154,10 @@ class Surface:
         return f"{module}.{definition.owner if leaf(name) in CONSTRUCTORS else name}".lstrip(".")
 
     def visible(self, edit: FileEdit, line: int) -> str:
-        """The path of the innermost definition around a line that is no secret: public, and known by its name."""
-        around = [s for s in edit.new_symbols.values() if s.kind in ("class", "function") and line in span(s)]
-        for symbol in sorted(around, key=lambda symbol: -symbol.first_line):
-            found = Definition(edit, symbol)
-            helper = found.owner and found.called in self.fresh and found.called != leaf(found.owner)
-            if not is_private(path := self.path(found)) and not helper and not leaf(path).endswith("__"):
-                return path
-        return ""
+        """The path of the top-level definition around a line, if it is new and public. An old one would tell where."""
+        around = (s for s in edit.symbols if s.kind in ("class", "function") and line in span(s))
+        outermost = min(around, key=lambda symbol: symbol.first_line, default=None)
+        if outermost is None or outermost.name in edit.old_symbols:
+            return ""
+        path = self.path(Definition(edit, outermost))
+        return "" if is_private(path) else path

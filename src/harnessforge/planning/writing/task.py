@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from harnessforge.disclosure import names_in
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.planning.writing import description, details
+from harnessforge.planning.writing.criteria import criteria
 from harnessforge.planning.writing.fairness import Demand, demands, unfair_tests
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.needs import Need
-from harnessforge.planning.writing.notes import Account
-from harnessforge.planning.writing.prose import code, listed
+from harnessforge.planning.writing.notes import Account, announced
+from harnessforge.planning.writing.prose import code, listed, topic_words
 from harnessforge.planning.writing.reach import Suite
 from harnessforge.planning.writing.surface import Surface
 from harnessforge.records.plan import Proof
@@ -57,12 +57,9 @@ class Task:
         return demands(self.surface, suite, self.draft.proof.targets, self.draft.proof.import_targets)
 
     @cached_property
-    def _announced(self) -> set[str]:
-        return names_in(" ".join(note.text for account in self.accounts for note in account.notes))
-
-    @cached_property
     def ungraded(self) -> dict[str, str]:
-        return unfair_tests(self._demands, self._announced)
+        told = [text for a in self.accounts for text in (a.title, *(p.text for p in [*a.notes, *a.docs]))]
+        return unfair_tests(self._demands, announced(self.accounts), topic_words(" ".join(told)))
 
     @cached_property
     def graded(self) -> list[Demand]:
@@ -74,8 +71,7 @@ class Task:
 
     @cached_property
     def secrets(self) -> Secrets:
-        people = {name for account in self.accounts for name in account.people}
-        return Secrets(self.surface, self.needs, people, self._announced)
+        return Secrets(self.surface, self.needs, self.accounts)
 
     @cached_property
     def changes(self) -> list[list[Passage]]:
@@ -110,7 +106,7 @@ class Task:
 
     @cached_property
     def criteria(self) -> str:
-        return description.criteria(self.graded, self.secrets)
+        return criteria(self.graded, self.secrets)
 
     @cached_property
     def interface(self) -> str:
@@ -137,13 +133,12 @@ class Task:
             )
             for statement, tests in lacking.items()
         ]
-        people = {name for account in self.accounts for name in account.people}
-        secrets = Secrets(self.surface, [need for d in among for need in d.all_needs], people, self._announced)
+        secrets = Secrets(self.surface, [need for d in among for need in d.all_needs], self.accounts)
         return found + [Finding("leak", f"The description {leak}.") for leak in dict.fromkeys(secrets.given_away(text))]
 
     def test_lines_in(self, text: str) -> list[str]:
         """The assertions of the hidden tests that `text` quotes."""
-        lines = {site.line.strip() for demand in self.graded for site in demand.reach.body if site.is_new}
+        lines = {site.line.strip() for demand in self.graded for site in demand.reach.body if site.is_written}
         return sorted(line for line in lines if re.match(r"\S*(?:assert|expect).{20}", line) and line in text)
 
 

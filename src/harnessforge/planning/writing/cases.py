@@ -1,0 +1,68 @@
+"""Worked examples from the tables of a parametrised test. They hold values only, never the test's code."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from harnessforge.disclosure import FileEdit
+from harnessforge.disclosure.edits import span
+from harnessforge.planning.writing import brackets
+from harnessforge.planning.writing.prose import plain
+from harnessforge.planning.writing.reach import Reach
+
+MAX_CASE_CHARS = 260
+_TABLE = re.compile(r"\b(?:parametrize|parameterized(?:\.expand)?|each|params)\(")
+_ROW = re.compile(r"(?:[\w.]*param)?[(\[]")
+
+
+class Case(NamedTuple):
+    values: str
+    """Such as `value="pause", expect="Did you mean 'push'?"`."""
+    remark: str
+    """The comment above the row, or its id."""
+
+
+def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
+    """The rows that the change wrote, the most telling first: those of targets, and those that open a new remark."""
+    if reach.definition is None or reach.home is None:
+        return []
+    edit = reach.home.edit
+    before = edit.old_symbols.get(reach.definition.name)
+    old = set(_cases(edit, edit.old.split("\n"), span(before), is_old=True)) if before else set()
+    known = {case.values for case in old}
+    found = [c for c in dict.fromkeys(_cases(edit, edit.lines, span(reach.definition))) if c.values not in known]
+    return sorted(found, key=lambda case: (not _is_among(case, tests), not case.remark))
+
+
+def _cases(edit: FileEdit, lines: list[str], where: range, is_old: bool = False) -> Iterator[Case]:
+    text = "\n".join(lines[where.start - 1 : where.stop - 1])
+    for table in _TABLE.finditer(text):
+        arguments = brackets.split(text[table.start() :]).entries
+        if len(arguments) < 2:
+            continue
+        columns = re.findall(r"\w+", re.sub(r"^\w+=", "", brackets.one_line(arguments[0])[0]))
+        rows = re.sub(rf"^(?:\s|{brackets.COMMENT})*(?:\w+=)?", "", arguments[1])
+        if named := (edit.old_symbols if is_old else edit.new_symbols).get(rows):
+            rows = "\n".join(lines[named.first_line - 1 : named.last_line]).partition("=")[2].strip()
+        for row in brackets.split(rows, "([").entries if rows.startswith(("(", "[")) else []:
+            if case := _case(columns, *brackets.one_line(row)):
+                yield case
+
+
+def _case(columns: list[str], row: str, remark: str) -> Case | None:
+    is_row = _ROW.match(row) and (len(columns) > 1 or row[0] not in "([")
+    entries = brackets.split(row, "([").entries if is_row else [row]
+    values = [entry for entry in entries if not re.match(r"\w+=", entry)]
+    label = next((entry[4:-1] for entry in entries if entry.startswith("id=")), "")
+    shown = ", ".join(f"{column}={value}" for column, value in zip(columns, values, strict=False))
+    is_code = re.search(r"\blambda\b|\bfor\b.*\bin\b|=>", re.sub(brackets.STRING, "", shown))
+    if len(values) != len(columns) or not row or is_code or len(shown) > MAX_CASE_CHARS:
+        return None
+    return Case(shown, plain(remark) or re.sub(r"[-_ ]*\d{3,}[-_ ]*", " ", label).strip())
+
+
+def _is_among(case: Case, tests: Sequence[str]) -> bool:
+    """Whether the row may be that of one of these test ids. An id spells out the row's plain values, or its label."""
+    simple = re.findall(r"(?:^|, )\w+=(?:\"([\w .-]*)\"|(None|True|False|\d+))(?=, |$)", case.values)
+    parts = ["".join(groups) for groups in simple]
+    return any(all(part in test for part in parts) or (case.remark and case.remark in test) for test in tests)

@@ -1,0 +1,82 @@
+"""The acceptance criteria: what each new or changed test checks, in words and values."""
+
+from harnessforge.disclosure import leaf
+from harnessforge.planning.writing.cases import Case
+from harnessforge.planning.writing.expectations import title_of
+from harnessforge.planning.writing.fairness import Demand
+from harnessforge.planning.writing.leaks import Secrets
+from harnessforge.planning.writing.messages import quoted, template
+from harnessforge.planning.writing.prose import as_sentence, code, listed, sentences, topic_words
+
+MAX_TEXTS = 4
+MAX_COUNTS = 6
+MAX_DOC_CHARS = 600
+FEWEST_CASES, MOST_CASES, CASES_IN_ALL = 3, 8, 48
+_LEAD = "Hidden tests check the cases below. Where values are given, they are examples: the tests may hold more."
+_KEEP_PASSING = "Behaviour that this task does not change stays as it is, and its tests keep passing."
+
+
+def criteria(demands: list[Demand], secrets: Secrets) -> str:
+    """By topic. Tests of which the same can be said share an entry, and one that many classes inherit stands once."""
+    new = [demand for demand in demands if not demand.is_older]
+    cases = min(MOST_CASES, CASES_IN_ALL // max(1, sum(bool(demand.expects.cases) for demand in new)))
+    topics: dict[str, dict[str, list[str]]] = {}
+    seen = set()
+    for demand in new:
+        title, said = secrets.kept(demand.expects.title), _said(demand, secrets, cases)
+        if (place := (demand.reach.home, demand.reach.definition or title)) not in seen and (title or said):
+            seen.add(place)
+            titles = topics.setdefault(secrets.kept(_topic(demand)), {}).setdefault(said, [])
+            titles += [] if _repeats(title, secrets.kept(demand.expects.doc)) else [title]
+    blocks = [
+        (f"{topic or 'Other'}:\n\n" if len(topics) > 1 else "") + "\n".join(map(_entry, entries.values(), entries))
+        for topic, entries in topics.items()
+    ]
+    return "\n\n".join([_LEAD, *blocks, _KEEP_PASSING]) if blocks else _KEEP_PASSING
+
+
+def _topic(demand: Demand) -> str:
+    reach = demand.reach
+    owner = (reach.definition.name if reach.definition else reach.name).rpartition(".")[0]
+    return title_of(leaf(owner), set()) or title_of(reach.file.stem, set())
+
+
+def _repeats(title: str, doc: str) -> bool:
+    words = topic_words(title)
+    return not title or (bool(doc) and 3 * len(words & topic_words(doc)) > 2 * len(words))
+
+
+def _entry(titles: list[str], said: str) -> str:
+    first, *rest = dict.fromkeys(titles or [""])
+    head = "; ".join([first, *(t[0].lower() + t[1:] if t[:2].istitle() else t for t in rest)])
+    return "- " + " ".join(filter(None, (as_sentence(head), said)))
+
+
+def _said(demand: Demand, secrets: Secrets, cases: int) -> str:
+    expects = demand.expects
+    doc = ""
+    for sentence in sentences(secrets.kept(expects.doc or expects.comments)):
+        if doc and len(doc + sentence) > MAX_DOC_CHARS:
+            break
+        doc = f"{doc} {sentence}".strip()
+    texts = [shown for text in expects.texts if secrets.allows(shown := quoted(template(text)))][:MAX_TEXTS]
+    errors = [code(name) for name in expects.errors if secrets.allows(name)]
+    wanted = [*([listed(errors)] if errors else []), *([f"the text {listed(texts)}"] if texts else [])]
+    revised = [f"{quoted(old)} becomes {quoted(new)}." for old, new in expects.revisions]
+    parts = [doc, f"Expects {' with '.join(wanted)}." if wanted else "", *filter(secrets.allows, revised[:MAX_TEXTS])]
+    parts.append("; ".join(filter(secrets.allows, expects.counts[:MAX_COUNTS])))
+    relied = [code(need.subject) for need in demand.needs if need.kind in ("name", "signature")]
+    if expects.is_bare and not demand.reach.is_new and relied:
+        parts.append(f"As before, now through {listed(dict.fromkeys(relied))}.")
+    allowed = [case for case in expects.cases if secrets.allows(code(case.values))]
+    # Half of a long table stays hidden, so that answering only the examples fails.
+    shown_cases = allowed[: max(FEWEST_CASES, min(cases, (len(allowed) + 1) // 2))]
+    return " ".join(filter(None, [*map(as_sentence, parts), _examples(shown_cases, secrets)]))
+
+
+def _examples(cases: list[Case], secrets: Secrets) -> str:
+    remarks = [secrets.kept(case.remark).rstrip(".") for case in cases]
+    if cases and not any(remarks) and sum(len(case.values) for case in cases) < 120:
+        return f"For example with {listed(code(case.values) for case in cases)}."
+    rows = (f"\n  - {code(c.values)}{f' ({r})' if r else ''}" for c, r in zip(cases, remarks, strict=True))
+    return "For example:" + "".join(rows) if cases else ""
