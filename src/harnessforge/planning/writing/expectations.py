@@ -40,7 +40,9 @@ class Expectation:
     @property
     def is_bare(self) -> bool:
         """Whether there is nothing but the name."""
-        return not (self.doc or self.comments or self.errors or self.texts or self.cases or self.counts or self.revisions)
+        return not (
+            self.doc or self.comments or self.errors or self.texts or self.cases or self.counts or self.revisions
+        )
 
 
 def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectation:
@@ -48,8 +50,7 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
     fresh = [site for site in [*reach.body, *reach.helpers] if site.is_written]
     raised = [s.use.text for s in fresh if ERROR_NAME.fullmatch(s.use.text) and _RAISES.search(_head(s))]
     given = (site for site in [*reach.body, *reach.support] if site.use.kind == "string" and not is_asserted(site))
-    inputs = "
-".join(site.use.text for site in given)
+    inputs = "\n".join(site.use.text for site in given)
     texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
     known = known & {site.use.text for site in [*reach.body, *reach.helpers]}
     revisions = _revisions(reach)
