@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from harnessforge.records.documents import write_yaml
-from harnessforge.records.episode import EpisodeInfo, Result, Seat
+from harnessforge.records.episode import EpisodeInfo, ForkPoint, Result, Seat
 from harnessforge.records.files import write_bytes, write_json
 from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Message, Reply, Tool, ToolCall, Usage
@@ -57,7 +57,7 @@ class Archive:
             license="MIT",
             base_version="1.0",
             target_version=f"2.0{extra}",
-            funnel=Funnel(commits=341, candidates=120, graded=46, graded_lines=2000, covered_lines=1500),
+            funnel=Funnel(commits=341, free={"docs_only": 90}, candidates=120, tested=120, graded=46),
             milestones=[],
             rejected=[Rejected(commits=[end], title=f"Tidy imports{extra}", reason="no_failing_test", detail=extra)],
         )
@@ -107,11 +107,12 @@ class Archive:
             "start_tree": store.tree_of(proof.start),
             "witness_tree": store.tree_of(proof.end),
             "mentor": "rules",
+            "label": label,
+            "feature": feature,
+            "task": task,
+            "targets": proof.targets,
         }
-        about = EpisodeInfo(
-            **{"id": episode, "repo": name, "milestone_id": milestone, "feature": feature, "label": label},
-            **{"started": self.time, "task": task, "targets": proof.targets, **defaults, **info},
-        )
+        about = EpisodeInfo(id=episode, repo=name, milestone_id=milestone, started=self.time, **defaults | info)
         trajectory = Trajectory(self.forge.trajectories_dir / episode)
         steps = list(self._steps(about, turns, status == "success", hints, price))
         write_json(trajectory.info_path, about)
@@ -128,10 +129,24 @@ class Archive:
                 hints_received=len(hints),
                 verdict=None if status == "error" else Verdict(passed=solved, targets=outcomes, messages=failed),
                 final_tree=steps[-1].snapshot if steps else about.start_tree,
-                usage=total_usage(step.token_usage for step in steps),
+                usage=total_usage(usage for step in steps for usage in step.usages),
             )
             write_json(trajectory.result_path, result)
         return trajectory
+
+    def fill(self, name):
+        """A chain with a hinted success, its forks, a worse rollout, a clean solve, a STUCK and a running episode."""
+        self.plan(name, 5)
+        self.episode(f"{name}/M1/run-1", turns=14, hints={8: 1})
+        self.episode(f"{name}/M1/run-2", "stuck", turns=12, hints={8: 1})
+        for side, status, hints in (("hinted", "success", {8: 1}), ("unhinted", "stuck", {})):
+            point = ForkPoint(episode=f"{name}/M1/run-1", turn=8, reason="hint", hint_level=hints.get(8))
+            self.episode(f"{name}/M1/run-1.t8{side}", status, turns=12, hints=hints, parent=point, mentor="off")
+        self.episode(f"{name}/M2/run-1", turns=6)
+        self.episode(f"{name}/M2/run-2", "stuck", turns=2)
+        self.episode(f"{name}/M3/run-1", "error", turns=2)
+        self.episode(f"{name}/M4/run-1", None, turns=3)
+        return self
 
     def _steps(self, about, turns, solved, hints, price):
         """A search and a read, then edits and failing tests in turn; a success ends on a pass and a submission."""
@@ -163,7 +178,9 @@ class Archive:
             tool, command = ("bash", command + extra) if command else ("submit", "")
             call = ToolCall(f"c{turn}", tool, json.dumps({"command": command} if command else {}))
             yield Step(
-                **{"repo": about.repo, "milestone_id": about.milestone_id, "milestone_desc": about.feature},
+                repo=about.repo,
+                milestone_id=about.milestone_id,
+                milestone_desc=about.feature,
                 turn_id=turn,
                 timestamp=about.started + timedelta(seconds=turn),
                 action=Action(type=kind, tool=tool, content=command, call_id=call.id),

@@ -110,4 +110,4 @@ def compare(
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(comparison).decode(), indent=1))
     else:
-        Console().print(comparison_text(comparison))
+        Console().print(comparison_text(comparison), soft_wrap=True)

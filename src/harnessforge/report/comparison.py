@@ -63,7 +63,7 @@ class _Pair(NamedTuple):
 def compare_rows(rows: Sequence[Row], a: str, b: str) -> Comparison:
     """Compares the episodes that `a` and `b` name, each a run's label or else a model."""
     first, second = _named(rows, a), _named(rows, b)
-    if {row.id for row in first} & {row.id for row in second}:
+    if {row.id for row in first if row.parent is None} & {row.id for row in second}:
         raise InputError(f"{a!r} and {b!r} share episodes. Name two different runs.")
     tried_a, tried_b = (grouped((row for row in side if row.attempt), _milestone) for side in (first, second))
     pairs = [_Pair(tried_a[key], tried_b[key]) for key in tried_a if key in tried_b]

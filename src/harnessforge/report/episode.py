@@ -69,12 +69,10 @@ def episode_view(trajectory: Trajectory, listed: Listed, store: Store | None, si
         Turn(number, pairs, [span for span in spans if span.start <= number <= span.end], forks.get(number, []))
         for number, pairs in by_turn.items()
     ]
-    verdict = result.verdict if result else None
-    graded = (verdict.targets_passed, len(verdict.targets)) if verdict else None
     final = _diff(store, info.start_tree, result.final_tree) if result else None
     if final is None and trajectory.diff_path.exists():
         final = patch_diff(trajectory.diff_path)
-    timeline = Timeline.of(turns, spans, listed.analysis, graded)
+    timeline = Timeline.of(turns, spans, listed.analysis)
     return EpisodeView(info, result, timeline, final, _diff(store, info.start_tree, info.witness_tree))
 
 

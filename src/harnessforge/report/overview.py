@@ -35,7 +35,7 @@ class Level(NamedTuple):
 
 class Stage(NamedTuple):
     name: str
-    count: int | None
+    amount: int | None
     detail: str
 
 
@@ -87,7 +87,8 @@ class Overview:
 
     @property
     def origin_notes(self) -> list[str]:
-        counts, in_rates = Counter(row.origin for row in self.rows), {row.origin for row in self.measured}
+        counts: Counter[str] = Counter(row.origin for row in self.rows)
+        in_rates = {row.origin for row in self.measured}
         return [
             f"{origin.capitalize()} ({counts[origin]:,} of {counted(len(self.rows), 'episode')}): {meaning}. "
             + ("They count in the rates." if origin in in_rates else "The rates leave them out.")
@@ -151,12 +152,13 @@ class Overview:
 
     @property
     def funnel(self) -> list[Stage]:
-        """A count is None where it is unknown: before `distill`, or for a plan that was written by hand."""
+        """An amount is None where it is unknown: before `distill`, or for a plan that was written by hand."""
         mined, made = [chain.plan.funnel for chain in self.chains], self.manifest
         return [
             Stage("Commits", sum(funnel.commits for funnel in mined) or None, "in the planned ranges"),
             Stage("Candidates", sum(funnel.candidates for funnel in mined) or None, "change source"),
-            Stage("Graded", sum(funnel.graded for funnel in mined) or None, "have a test that proves them"),
+            Stage("Tested", sum(funnel.tested for funnel in mined) or None, "before and after"),
+            Stage("Graded", sum(funnel.graded for funnel in mined) or None, "proved by a test"),
             Stage("Milestones", sum(len(chain.milestones) for chain in self.chains), "bundled by theme"),
             Stage("Episodes", len(self.rows), f"with {counted(self.forks, 'fork')}"),
             Stage("Useful tasks", made.useful_tasks if made else None, "milestones and stuck points"),

@@ -7,12 +7,14 @@ from statistics import median
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harnessforge.records.episode import Carried, EpisodeInfo, ForkPoint, Origin, Result
 from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Usage
 from harnessforge.records.steps import Step
-from harnessforge.records.trajectory import total_usage, trajectories
+from harnessforge.records.trajectory import summarise, total_usage, trajectories
+from harnessforge.report.words import money
 from harnessforge.signals import redact
 
 Item = TypeVar("Item")
@@ -48,12 +50,11 @@ class Row(Struct, kw_only=True):
     @classmethod
     def of(cls, episode: str, info: EpisodeInfo, result: Result | None, steps: Sequence[Step] = ()) -> "Row":
         """`steps` give `hints`, and the progress of an unfinished episode."""
-        hints = [step.mentor_hint.level for step in steps if step.mentor_hint]
-        turns = result.total_turns if result else max((step.turn_id for step in steps), default=0)
-        usage = result.usage if result else total_usage(step.token_usage for step in steps if not step.copied)
+        so_far = result or summarise(steps, None)
+        usage, own_turns = so_far.usage, so_far.total_turns - (info.parent.turn if info.parent else 0)
         if not (usage.input or usage.output or usage.cost):
             # An outside agent's model works without our seeing its tokens: that is unknown, not free.
-            usage = Usage(cost=None if turns and info.seat.origin in ("model", "imported") else 0.0)
+            usage = Usage(cost=None if own_turns > 0 and info.seat.origin in ("model", "imported") else 0.0)
         chain, milestone, _ = episode.split("/")
         return cls(
             id=episode,
@@ -71,11 +72,11 @@ class Row(Struct, kw_only=True):
             carried=info.carried,
             parent=info.parent,
             status="unfinished" if not result else "tampered" if "tampered" in result.flags else result.status,
-            turns=turns,
-            hint_level=result.max_hint_level if result else max(hints, default=0),
-            hints=hints,
-            unaided=bool(result and result.unaided),
-            rank=tuple(map(int, result.rank)) if result else (),
+            turns=so_far.total_turns,
+            hint_level=so_far.max_hint_level,
+            hints=[step.mentor_hint.level for step in steps if step.mentor_hint],
+            unaided=so_far.unaided,
+            rank=tuple(map(int, so_far.rank)),
             usage=usage,
         )
 
@@ -123,13 +124,21 @@ class Tally(Struct, kw_only=True):
     unaided: int
     median_turns: float | None
     usage: Usage
+    known_cost: float
+    """Of the episodes that have a price. `usage.cost` is unknown unless all do."""
+
+    @property
+    def cost(self) -> str:
+        return (
+            f"over {money(self.known_cost)}" if self.usage.cost is None and self.known_cost else money(self.usage.cost)
+        )
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Tally":
         attempts = [row for row in rows if row.attempt]
         usage = total_usage(row.usage for row in rows)
         if any(row.usage.cost is None for row in rows):
-            usage = Usage(input=usage.input, output=usage.output, cached=usage.cached, cache_write=usage.cache_write)
+            usage = replace(usage, cost=None)
         return cls(
             episodes=len(rows),
             attempts=len(attempts),
@@ -137,6 +146,7 @@ class Tally(Struct, kw_only=True):
             unaided=sum(row.solved and row.unaided for row in attempts),
             median_turns=median(row.turns for row in attempts) if attempts else None,
             usage=usage,
+            known_cost=sum(row.usage.cost or 0 for row in rows),
         )
 
 

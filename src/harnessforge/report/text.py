@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from harnessforge.signals import redact
 
-HEAD_LINES, TAIL_LINES, MIN_FOLDED_LINES = 8, 10, 6
+HEAD_LINES, TAIL_LINES, MIN_FOLDED_LINES = 5, 7, 6
 MAX_CHARACTERS = 100_000
 _LINE_WIDTH = 400
 

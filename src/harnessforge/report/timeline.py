@@ -1,6 +1,5 @@
 """An episode as turns, and the picture of them. Positions are percentages of the width, so it fits any page."""
 
-from collections.abc import Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -66,22 +65,18 @@ class Timeline(NamedTuple):
     spans: list[Span]
     targets: int
     curve: list[tuple[int, int]]
-    """Passing targets after a turn, wherever that was graded."""
+    """Passing targets after a turn, wherever `distill` has graded that."""
 
     @classmethod
-    def of(
-        cls, turns: list[Turn], spans: list[Span], analysis: Analysis | None, graded: Sequence[int] | None
-    ) -> "Timeline":
-        """`graded` is the final verdict, as targets passed and targets. `distill` grades the turns before it."""
-        points = {point.turn: point.passed for point in analysis.progress} if analysis else {}
-        if graded and turns:
-            points[turns[-1].number] = graded[0]
-        targets = graded[1] if graded else analysis.targets if analysis else 0
-        return cls(turns, spans, targets, sorted({0: 0, **points}.items()) if points and targets else [])
+    def of(cls, turns: list[Turn], spans: list[Span], analysis: Analysis | None) -> "Timeline":
+        if not (analysis and analysis.targets and analysis.progress):
+            return cls(turns, spans, 0, [])
+        points = {0: 0} | {point.turn: point.passed for point in analysis.progress}
+        return cls(turns, spans, analysis.targets, sorted(points.items()))
 
     @property
     def length(self) -> int:
-        return max((turn.number for turn in self.turns), default=1) or 1
+        return max(1, self.turns[-1].number)
 
     def x(self, turn: float) -> str:
         """The place at which that many turns have gone by."""

@@ -54,6 +54,13 @@ function changed() {
   apply();
 }
 
+// A link may ask for what no item has, such as a milestone that has not run. That matches nothing, not everything.
+function restore(field, value) {
+  if (field.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value, value));
+  field.value = value;
+  if (value) field.hidden = false;
+}
+
 function revealTarget() {
   const target = items.find((item) => `#${item.id}` === location.hash);
   if (!target?.hidden) return;
@@ -104,7 +111,7 @@ function pressed(event) {
 
 if (tools) {
   const given = new URLSearchParams(location.search);
-  for (const field of tools.querySelectorAll("input, select")) field.value = given.get(field.name) ?? "";
+  for (const field of tools.querySelectorAll("input, select")) restore(field, given.get(field.name) ?? "");
   tools.addEventListener("input", changed);
   tools.addEventListener("submit", (event) => event.preventDefault());
   document.querySelector("#more").addEventListener("click", () => {
