@@ -171,6 +171,8 @@ class Manifest(Record, kw_only=True):
     secrets_removed: int = 0
     held_out: list[str] = []
     """Chains, or milestones as NAME/MILESTONE."""
+    excluded: list[str] = []
+    """The milestones that `exclude_commits` keeps out, as NAME/MILESTONE."""
     repos: list[RepoSummary] = []
     hint_worth: list[HintWorth] = []
     """By level."""

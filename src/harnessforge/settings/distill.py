@@ -41,7 +41,7 @@ class DistillSettings(Section, frozen=True):
     """An unaided success in fewer turns is `low`."""
 
     grading_seconds: Annotated[float, Meta(ge=0)] = 300
-    """The time that each episode's snapshots may take to grade is cut from this, once."""
+    """How long one `distill` may go on starting to grade snapshots. With 0 it needs no sandbox."""
 
     turn_margin: Positive = 5
     turn_ratio: Annotated[float, Meta(ge=1)] = 1.5
@@ -56,6 +56,9 @@ class DistillSettings(Section, frozen=True):
     """The share of the reference's files that an episode must edit unseen to be suspected."""
     recalled_names: Positive = 2
     """Undisclosed private names and comments of upstream's that an episode must reproduce to be suspected."""
+    recalled_lines: Positive = 10
+    recalled_share: Share = 0.8
+    """Writing this many of upstream's undisclosed lines, and this share of them, is evidence too."""
     model_cutoff: date | None = None
     """The end of the model's training data. Later milestones are the probe's control."""
     probe_margin: Share = 0.25

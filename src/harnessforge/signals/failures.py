@@ -59,7 +59,7 @@ def run_of(step: Step) -> Run | None:
             return None
         rejected = step.feedback or (step.test_status and step.test_status.failed and "The submission failed")
         return _run(SUBMISSION, rejected.splitlines() if rejected else [], passed)
-    if step.malformed or step.action.type == "ask_mentor":
+    if step.malformed or step.action.type in ("ask_mentor", "search", "read_file") or step.action.tool == "plan":
         return None
     started = [call for call in calls(step.action.content) if is_script(call) or is_runner(call)]
     if not started:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 REDACTED = "[REDACTED]"
 T = TypeVar("T")
 
-_START = r"(?:\b|\\[nrt])"
+_START = r"(?:\b|\\[bfnrt]|\\u[0-9a-f]{4})"
 _QUOTE = r"""(?:\\*["'])?"""
 _ISSUED = "|".join(
     [
@@ -31,8 +31,10 @@ _ISSUED = "|".join(
         r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*",
     ]
 )
-_KEY_LINE = r"(?:\s|\\+[nr])+(?:[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]+=+|(?:Proc-Type|DEK-Info): [\w,-]+)"
-_KEY_END = r"(?:\s|\\+[nr]|[A-Za-z0-9+/=])*-----END [A-Z ]+-----"
+# A line of a key may be indented, numbered, or taken out in a diff.
+_LINE_START = r"(?:\s|\\+[nr])+(?:-|\d+(?:[:\s-]|\\t))?\s*"
+_KEY_LINE = rf"{_LINE_START}(?:[A-Za-z0-9+/=]{{16,}}|[A-Za-z0-9+/]+=+|(?:Proc-Type|DEK-Info): [\w,-]+)"
+_KEY_END = r"(?:\s|\\+[nr]|[A-Za-z0-9+/=-])*?-----END [A-Z ]+-----"
 _NAME = r"(?i:api[_-]?key|secret(?:[_-]?(?:access[_-]?)?key)?|token|passw(?:or)?d|(?:access|account|private)[_-]?key)"
 # Each has one group: the secret.
 _PATTERNS = {

@@ -10,7 +10,7 @@ from harnessforge.signals.actions import edits, is_source, waits
 from harnessforge.signals.failures import SUBMISSION, Run, run_of
 
 Ending = Literal["passed", "gained", "changed", "open"]
-"""`gained`: more tests pass, though not all. `changed`: another error took its place. `open`: it was never seen to end."""
+"""`gained`: more tests pass, though not all. `changed`: another error took its place. `open`: no end was seen."""
 
 
 @dataclass
@@ -20,13 +20,15 @@ class Streak:
     run: Run
     turns: list[int]
     subjects: set[str]
-    attempts: int = 1
-    """The first failure, and each one that came back after a change."""
     changed: bool = False
     command: str = ""
     edited: dict[str, None] = field(default_factory=dict)
     end: int = 0
     ending: Ending = "open"
+    attempt_turns: list[int] = field(default_factory=list)
+    """The turns after the first at which the failure came back after a change."""
+    gained: bool = False
+    """What it was seen in has since passed, or passed more tests."""
 
 
 class Streaks:
@@ -35,44 +37,46 @@ class Streaks:
     def __init__(self, memory: int) -> None:
         self.all: list[Streak] = []
         self._open: dict[frozenset[str], Streak] = {}
+        self._watched: list[Streak] = []
         self._memory = memory
 
-    def add(self, step: Step, run: Run | None) -> Streak | None:
-        """The streak that the step's failure belongs to. None if it did not fail, or only polled."""
+    def add(self, step: Step, run: Run | None) -> None:
         command, turn = step.action.content, step.turn_id
-        if self._open and (step.files_touched or step.action.type == "edit_file" or edits(command)):
+        if self._open and (step.files_touched or step.action.type == "edit_file" or (run and edits(command))):
             for streak in self._open.values():
                 streak.changed = True
                 streak.edited.update(dict.fromkeys(step.files_touched))
         if run is None:
-            return None
+            return
         self._close(run, turn)
         if not run.failure:
             for streak in self._open.values():
                 # The script that just worked may have been the edit.
                 streak.changed = streak.changed or run.passed is None
-            return None
+            return
         if (known := self._open.get(run.failure)) is None:
             self.all.append(Streak(run, [turn], {run.subject}, command=command, end=turn))
-            return self._open.setdefault(run.failure, self.all[-1])
+            self._open[run.failure] = self.all[-1]
+            self._watched.append(self.all[-1])
+            return
         if waits(command) and not known.changed:
-            return None
-        known.attempts += known.changed or (run.passed is None and command != known.command)
+            return
+        if known.changed or (run.passed is None and command != known.command):
+            known.attempt_turns.append(turn)
         known.turns.append(turn)
         known.subjects.add(run.subject)
         known.changed, known.command, known.end = False, command, turn
-        return known
 
     def _close(self, run: Run, turn: int) -> None:
         accepted = run.subject == SUBMISSION and not run.failure
-        for failure, streak in list(self._open.items()):
-            if turn - streak.turns[-1] > self._memory:
-                del self._open[failure]
-            elif failure != run.failure and (accepted or _covers(run, streak)):
-                gained = run.passed is not None and run.passed > (streak.run.passed or 0)
-                streak.end = turn
-                streak.ending = "passed" if not run.failure else "gained" if gained else "changed"
-                del self._open[failure]
+        self._watched = [streak for streak in self._watched if turn - streak.end <= self._memory and not streak.gained]
+        for streak in self._watched:
+            if streak.run.failure != run.failure and (accepted or _covers(run, streak)):
+                streak.gained = not run.failure or (run.passed or 0) > (streak.run.passed or 0)
+                if streak.ending == "open":
+                    streak.end = turn
+                    streak.ending = "passed" if not run.failure else "gained" if streak.gained else "changed"
+        self._open = {streak.run.failure: streak for streak in self._watched if streak.ending == "open"}
 
 
 def _covers(run: Run, streak: Streak) -> bool:
@@ -88,16 +92,15 @@ class StuckSegment(NamedTuple):
     """The turn at which the error changed or the tests passed; else the last one that showed it."""
     failures: tuple[int, ...]
     """The turns that showed the failure."""
+    stuck_at: int
+    """The turn at which there had been enough of them."""
     error: str
-    ending: Ending
+    resolved: bool
+    """The tests went on to gain."""
     hint_level: int
     """The highest hint given between the first failure and the end; 0 for none."""
     helped: bool
     """Any help came in that time: a hint, the Verifier's feedback or a correction."""
-
-    @property
-    def resolved(self) -> bool:
-        return self.ending in ("passed", "gained")
 
 
 class KeyError_(NamedTuple):
@@ -120,7 +123,7 @@ def stuck_segments(
     """Where one failure outlived several attempts to fix it. `runs` spares a caller that has them a second reading."""
     segments: list[StuckSegment] = []
     for streak in _streaks(steps, runs, settings):
-        if streak.attempts < settings.stuck_failures or (segments and streak.end <= segments[-1].end):
+        if 1 + len(streak.attempt_turns) < settings.stuck_failures or (segments and streak.end <= segments[-1].end):
             continue
         during = [step for step in steps if streak.turns[0] <= step.turn_id < max(streak.end, streak.turns[-1] + 1)]
         segments.append(
@@ -129,7 +132,8 @@ def stuck_segments(
                 end=streak.end,
                 failures=tuple(dict.fromkeys(streak.turns)),
                 error=streak.run.error,
-                ending=streak.ending,
+                resolved=streak.gained,
+                stuck_at=streak.attempt_turns[settings.stuck_failures - 2],
                 hint_level=max((step.mentor_hint.level for step in during if step.mentor_hint), default=0),
                 helped=any(step.helped for step in during),
             )
@@ -140,7 +144,7 @@ def stuck_segments(
 def key_errors(steps: Sequence[Step], limit: int = 3) -> list[KeyError_]:
     """The errors that the Dev saw in its own runs and fixed in source, those that took most attempts first."""
     found: dict[str, KeyError_] = {}
-    for streak in sorted(_streaks(steps, None, SignalSettings()), key=lambda streak: -streak.attempts):
+    for streak in sorted(_streaks(steps, None, SignalSettings()), key=lambda streak: -len(streak.attempt_turns)):
         files = tuple(filter(is_source, streak.edited))
         if files and streak.ending in ("passed", "gained") and SUBMISSION not in streak.subjects:
             found.setdefault(streak.run.error, KeyError_(streak.run.error, files, streak.end))

@@ -1,0 +1,67 @@
+"""Writes the datasets and the cards. The manifest goes first and comes back last, so it never vouches for a mix."""
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from harnessforge.distill.cache import Bodies, Cache
+from harnessforge.distill.selection import Kept
+from harnessforge.records.cards import Analysis, Card, Split, analyses_path, card_path
+from harnessforge.records.datasets import Dataset, Manifest, dataset_path, manifest_path
+from harnessforge.records.documents import write_yaml
+from harnessforge.records.files import replacing, write_bytes, write_json
+from harnessforge.records.forge import Forge
+
+_BODY_FIELDS = frozenset({"turns", "messages", "tools", "prompt", "chosen", "rejected"})
+
+
+class Output:
+    def __init__(self, forge: Forge, cache: Cache) -> None:
+        self._forge, self._cache = forge, cache
+        manifest_path(forge).unlink(missing_ok=True)
+        shutil.rmtree(forge.datasets_dir / "ablations", ignore_errors=True)
+        for unfinished in forge.datasets_dir.rglob(".*.part"):
+            unfinished.unlink()
+
+    def datasets(self, rows: Mapping[tuple[Dataset, Split], Sequence[Kept]]) -> None:
+        for dataset in get_args(Dataset):
+            self.rows(dataset_path(self._forge, dataset), rows.get((dataset, "train"), []))
+            held_out = dataset_path(self._forge, dataset, "held_out")
+            if kept := rows.get((dataset, "held_out")):
+                self.rows(held_out, kept)
+            else:
+                held_out.unlink(missing_ok=True)
+
+    def rows(self, path: Path, rows: Iterable[Kept]) -> None:
+        with replacing(path) as file:
+            for head, body, _ in rows:
+                fields = {
+                    name: value for name, value in msgspec.structs.asdict(head).items() if name not in _BODY_FIELDS
+                }
+                file.write(msgspec.json.encode(fields)[:-1] + b",")
+                self._cache.copy(body, file)
+
+    def cards(self, cards: Sequence[Card]) -> None:
+        paths = {card_path(self._forge, card.task_id): card for card in cards}
+        for path in self._forge.tasks_dir.glob("*.yaml"):
+            if path not in paths and path.read_bytes().startswith(b"format: 1\ntask_id: "):
+                path.unlink()
+        for path, card in paths.items():
+            # Writing YAML is slow enough to dominate a run that has little else to do.
+            text = self._cache.get(card, bytes, partial(_as_yaml, path, card))
+            if not path.exists() or path.read_bytes() != text:
+                write_bytes(path, text)
+
+    def finish(self, analyses: Iterable[Analysis], manifest: Manifest) -> None:
+        write_bytes(analyses_path(self._forge), msgspec.json.Encoder().encode_lines(analyses))
+        write_json(manifest_path(self._forge), manifest)
+        self._cache.prune()
+
+
+def _as_yaml(path: Path, card: Card, _: Bodies) -> bytes:
+    write_yaml(path, card)
+    return path.read_bytes()
