@@ -11,7 +11,7 @@ from harnessforge.planning.writing.brackets import STRING
 from harnessforge.planning.writing.cases import Case, new_cases
 from harnessforge.planning.writing.markup import Passage, passages
 from harnessforge.planning.writing.messages import ERROR_NAME, FIELD, fixed_parts
-from harnessforge.planning.writing.prose import as_sentence, capitalised, code, plain, split_name
+from harnessforge.planning.writing.prose import as_sentence, capitalised, code, listed, plain, split_name
 from harnessforge.planning.writing.reach import Reach, Site
 
 MAX_TEXT_CHARS = 240
