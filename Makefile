@@ -3,7 +3,7 @@ VENV ?= .venv
 GROUPS ?= $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard tests/heavy/*/test_*.py)))))
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all test-heavy lint sandbox
+.PHONY: demo test test-all test-heavy lint schemas sandbox
 
 demo: $(VENV)/.installed sandbox
 	$(BIN)/harnessforge demo
@@ -25,6 +25,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schemas: $(VENV)/.installed-dev
+	$(BIN)/python scripts/schemas.py
 
 sandbox:
 	@[ "$$(uname)" != Linux ] || command -v bwrap >/dev/null || scripts/need bubblewrap

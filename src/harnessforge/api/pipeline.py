@@ -75,10 +75,8 @@ def forge_data(
 def demo(forge: Forge, *, watcher: Watcher | None = None) -> Forged:
     """The pipeline on four releases of cachetools, with the replies that ship in the package. Needs no key."""
     settings_path = forge.root / "harnessforge.toml"
-    if (
-        (settings_path.exists()
-        and settings_path.read_text(errors="replace") != DEMO_SETTINGS)
-        or (not settings_path.exists() and (forge.chains() or forge.trajectories_dir.exists()))
+    if (settings_path.exists() and settings_path.read_text(errors="replace") != DEMO_SETTINGS) or (
+        not settings_path.exists() and (forge.chains() or forge.trajectories_dir.exists())
     ):
         raise InputError(
             f"{forge.root} holds other work, and the demo's scripted data must not mix with it. Give another --dir."

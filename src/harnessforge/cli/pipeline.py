@@ -42,8 +42,8 @@ def demo(sandbox: SandboxKind = None, directory: Dir = DEMO_DIR) -> None:
         forged = pipeline.demo(forge, watcher=watcher)
     _print_made(forge, forged)
     print(
-        "\nNo model was called: the Dev's replies were replayed from a file in the package. Episodes marked `scripted`\n"
-        "were written to show a case. The commands, hints and grading really ran. Do not train on this data.\n\n"
+        "\nNo model was called: the Dev's replies were replayed from a file in the package. Episodes marked\n"
+        "`scripted` were written to show a case. The commands, hints and grading really ran. Do not train on them.\n\n"
         "The same with your own model and repository:\n"
         "  harnessforge forge OWNER/REPO --from TAG --model openai/NAME --base-url URL"
     )

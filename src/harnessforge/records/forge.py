@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import msgspec.inspect
 
 from harnessforge.errors import BusyError, InputError
 from harnessforge.settings import Settings
@@ -37,15 +38,12 @@ class Forge:
         self.root = Path(directory).expanduser()
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root} is a file. Give a directory with --dir.")
-        self._overrides = {
-            section: {key: value for key, value in values.items() if value is not None}
-            for section, values in overrides.items()
-        }
+        self._overrides = {section: _given(values) for section, values in overrides.items()}
         self.settings = self._load_settings()
 
     def configured(self, **overrides: Mapping[str, Any]) -> "Forge":
         """The same directory with further overrides."""
-        merged = {section: {**self._overrides.get(section, {}), **values} for section, values in overrides.items()}
+        merged = {section: self._overrides.get(section, {}) | _given(values) for section, values in overrides.items()}
         return Forge(self.root, **{**self._overrides, **merged})
 
     def _load_settings(self) -> Settings:
@@ -122,8 +120,26 @@ class Forge:
             lock.release()
 
 
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
 def _as_settings(tables: Mapping[str, Any], where: str) -> Settings:
     try:
         return msgspec.convert(tables, Settings, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(f"{where}: {str(error).replace('$.', '')}. See docs/settings.md.") from None
+        fault = str(error).replace("$.", "")
+        raise InputError(f"{where}: {fault}. {_choices(fault)}") from None
+
+
+def _choices(fault: str) -> str:
+    """What may stand at the place that a validation error names."""
+    kind = msgspec.inspect.type_info(Settings)
+    for key in "".join(re.findall(r" - at `([\w.]+)", fault)).split("."):
+        if isinstance(kind, msgspec.inspect.StructType):
+            kind = next((field.type for field in kind.fields if field.name == key), kind)
+    if isinstance(kind, msgspec.inspect.StructType):
+        return f"The keys here are: {', '.join(field.name for field in kind.fields)}."
+    if isinstance(kind, msgspec.inspect.LiteralType):
+        return f"Give one of: {', '.join(sorted(map(str, kind.values)))}."
+    return "Correct the value."
