@@ -157,6 +157,18 @@ def test_an_updated_report_equals_one_made_from_nothing(full, tmp_path):
     assert updated == pages()
 
 
+def test_a_dropped_episode_is_flagged_until_distill_takes_it_out_of_the_datasets(archive):
+    forge = archive.forge.configured(distill={"grading_seconds": 0})
+    archive.episode("cache/M1/run-1", turns=16)
+    assert distill(forge).sft.found == 1
+    assert 'class="curve unsure"' in (report(forge).parent / "episodes/cache/M1/run-1.html").read_text()
+    review(forge, "run-1", keep=False, note="Guessed")
+    assert "still hold 1 episode dropped in review" in text_of(archive)
+    assert distill(forge).episodes.dropped == {"review": 1}
+    assert "still hold" not in text_of(archive)
+    assert "Dropped in review. Guessed" in text_of(archive, "episodes/cache/M1/run-1.html")
+
+
 def test_an_empty_forge_says_how_to_start_and_a_missing_one_is_refused(tmp_path):
     browser = tmp_path / "browser"
     browser.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n')

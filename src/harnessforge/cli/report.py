@@ -65,14 +65,15 @@ def _ask_about(forge: "Forge", episodes: list[str]) -> list[bool]:
     from rich.console import Console
 
     from harnessforge.api import report as api
+    from harnessforge.records.cards import read_analyses
     from harnessforge.report.terminal import episode_text
 
-    judged = []
+    judged, analyses = [], {found.episode: found for found in read_analyses(forge) if found.episode in episodes}
     try:
         for place, episode in enumerate(episodes, 1):
             trajectory, answer = api.reviewable(forge, episode), ""
             while answer not in ("k", "d", "s", "q"):
-                Console().print(episode_text(trajectory, full=answer == "f"))
+                Console().print(episode_text(trajectory, analyses.get(episode), full=answer == "f"))
                 answer = _choice(f"[{place}/{len(episodes)}] (k)eep, (d)rop, (s)kip, (f)ull text, (q)uit")
             if answer == "q":
                 break

@@ -11,7 +11,7 @@ import pygit2
 from harnessforge.records.store import Change, Store
 from harnessforge.report.text import displayed
 from harnessforge.report.words import counted
-from harnessforge.signals import redact
+from harnessforge.signals import is_source, redact
 
 MAX_FILES = 40
 MAX_FILE_BYTES = 2**20
@@ -36,7 +36,8 @@ class Diff(NamedTuple):
 
 
 def tree_diff(store: Store, old: str, new: str) -> Diff:
-    changes = store.changes(old, new)
+    """Source comes first, so that generated files cannot crowd it out."""
+    changes = sorted(store.changes(old, new), key=lambda change: not is_source(change.path))
     return Diff({change.path: _changed(store, change) for change in changes[:MAX_FILES]}, len(changes[MAX_FILES:]))
 
 

@@ -54,7 +54,7 @@ class EpisodeView(NamedTuple):
     def side_by_side(self) -> list[tuple[FileDiff | None, FileDiff | None]]:
         """The Dev's and upstream's diff of each file: first those that both changed, then the Dev's alone."""
         ours, theirs = (diff.files if diff else {} for diff in (self.final, self.upstream))
-        paths = sorted(ours | theirs, key=lambda path: (path not in ours, path not in theirs, path))
+        paths = sorted(ours | theirs, key=lambda path: (path not in ours, path not in theirs))
         return [(ours.get(path), theirs.get(path)) for path in paths]
 
 

@@ -86,6 +86,11 @@ class Overview:
         return sum(entry.analysis is None and entry.row.status != "unfinished" for entry in self.listed)
 
     @property
+    def still_in_data(self) -> int:
+        """Episodes that a review has dropped since they gave an SFT row."""
+        return sum({"dropped", "sft"} <= set(entry.flags) for entry in self.listed if entry.review)
+
+    @property
     def origin_notes(self) -> list[str]:
         counts: Counter[str] = Counter(row.origin for row in self.rows)
         in_rates = {row.origin for row in self.measured}
@@ -104,7 +109,7 @@ class Overview:
     @property
     def runs(self) -> list[Run]:
         """A line for each label, split where it holds several models or settings."""
-        runs = grouped(self.rows, lambda row: (row.label, row.who, row.origin, row.mentor, row.parent is None))
+        runs = grouped(self.rows, lambda row: (row.label, row.parent is not None, row.who, row.origin, row.mentor))
         return [Run(key[0], rows[0], Tally.of(rows)) for key, rows in sorted(runs.items())]
 
     @property

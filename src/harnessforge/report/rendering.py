@@ -57,7 +57,9 @@ class Renderer:
         return self._short(value) if len(value) < _SHORT else text.displayed(value)
 
     def _for_markdown(self, value: object) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~]", r"\\\g<0>", " ".join(text.displayed(str(value)).split()))
+        line = " ".join(text.displayed(str(value)).split())
+        # A code span of plain words, such as a command's name, is the one piece of markup that is let through.
+        return re.sub(r"(`[\w -]+`)|[\\`*_\[\]<>|&~]", lambda found: found[1] or f"\\{found[0]}", line)
 
     def _prose(self, source: str) -> Markup:
         return Markup(self._markdown.render(text.displayed(source)))

@@ -9,6 +9,7 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
+from harnessforge.records.cards import Analysis
 from harnessforge.records.steps import Step
 from harnessforge.records.trajectory import Trajectory
 from harnessforge.report import words
@@ -27,7 +28,7 @@ _SPELL: dict[Unit, Callable[[float], str]] = {
 }
 
 
-def episode_text(trajectory: Trajectory, *, full: bool = False) -> Group:
+def episode_text(trajectory: Trajectory, analysis: Analysis | None, *, full: bool = False) -> Group:
     """The task, the turns and the final diff. Unless `full`, each long text is cut to its first and last lines."""
     info, result, steps = trajectory.info, trajectory.result(), trajectory.steps()
     row = Row.of(trajectory.id, info, result, steps)
@@ -42,7 +43,16 @@ def episode_text(trajectory: Trajectory, *, full: bool = False) -> Group:
         for file in patch_diff(trajectory.diff_path).files.values():
             parts.append(_text(f"{file.path}  +{file.added} -{file.removed}", "bold"))
             parts += [_text(lines, _DIFF_STYLES[tag]) for tag, lines in file.runs if full]
-    return Group(*parts, Rule(), _text(f"{row.id}: {row.feature}", "bold"), _text(" | ".join(facts)))
+    parts += [Rule(), _text(f"{row.id}: {row.feature}", "bold"), _text(" | ".join(facts))]
+    return Group(*parts, *(_findings(analysis) if analysis else ()))
+
+
+def _findings(analysis: Analysis) -> Iterator[Text]:
+    row = f"no SFT row ({words.spoken(analysis.dropped)})" if analysis.dropped else "gave an SFT row"
+    yield _text(f"Graded {analysis.rl_value}; {row}.")
+    if analysis.contamination and analysis.contamination.suspected_memory:
+        evidence = "; ".join(analysis.contamination.evidence)
+        yield _text(f"Suspected memory: {evidence}\nKeeping this episode clears the suspicion.", "red")
 
 
 def _step(step: Step, full: bool) -> Iterator[RenderableType]:

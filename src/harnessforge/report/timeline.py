@@ -7,6 +7,7 @@ from harnessforge.records.cards import Analysis
 from harnessforge.records.steps import Step
 from harnessforge.report.diffs import Diff
 from harnessforge.report.rows import Row
+from harnessforge.signals import is_source
 
 MAX_TICKS = 12
 _BY_INTEREST = ("submit", "ask_mentor", "run_test", "edit_file", "read_file", "search", "other")
@@ -81,6 +82,11 @@ class Timeline(NamedTuple):
     def x(self, turn: float) -> str:
         """The place at which that many turns have gone by."""
         return f"{100 * max(0, min(turn, self.length)) / self.length:.2f}%"
+
+    def has_gap(self, after: int, before: int | None) -> bool:
+        """Whether source changed between these turns, so that the curve is not known there."""
+        between = (turn for turn in self.turns if after < turn.number < (before or self.length + 1))
+        return any(is_source(path) for turn in between for step, _ in turn.steps for path in step.files_touched)
 
     @property
     def own_runs(self) -> list[tuple[int, int, int]]:
