@@ -101,7 +101,7 @@ class History:
             failed, fixed = self.steps[first], self.steps[second]
             seen = next((run for run in reversed(runs[first:second]) if run), None)
             after = next((run for run in runs[second:third] if run), None)
-            gone = seen and seen.failure and after and after.failure != seen.failure
+            gone = seen and seen.failure and after and not after.repeats(seen)
             whole_turns = all(step.reply and len(step.reply.calls) <= 1 for step in (failed, fixed))
             if gone and whole_turns and not fixed.copied and set(failed.files_touched) & set(fixed.files_touched):
                 before, command = self.state(first - 1), fixed.action.content

@@ -16,7 +16,7 @@ class SignalSettings(Section, frozen=True):
     """Attempts that end in the same failure before the Dev counts as stuck."""
     segment_lead: Count = 2
     """Turns before the first failure at which a stuck segment starts."""
-    failure_memory: Positive = 20
+    failure_memory: Positive = 30
     """Turns after which a failure that has not come back is forgotten."""
     dead_end_turns: Positive = 3
     """The fewest turns of reverted work that make a dead end."""

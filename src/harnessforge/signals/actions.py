@@ -13,13 +13,20 @@ from harnessforge.signals.shell import Call, calls
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "tree", "locate"})
 _READERS = frozenset({"cat", "head", "tail", "less", "more", "nl", "sed", "awk", "bat", "wc", "diff"})
 _EDITORS = frozenset({"patch", "apply_patch", "rm", "mv", "cp", "touch", "tee", "ed", "truncate"})
-_WAITERS = frozenset({"sleep", "wait", "ps", "jobs", "pgrep", "watch"})
+_WAITERS = frozenset({"sleep", "wait", "ps", "jobs", "pgrep", "watch", "curl", "wget", "nc"})
 _GIT: dict[str, ActionType] = {
     **dict.fromkeys(["grep", "ls-files", "log"], "search"),
     **dict.fromkeys(["show", "diff", "blame"], "read_file"),
     **dict.fromkeys(["apply", "checkout", "restore", "stash", "revert", "reset", "mv", "rm"], "edit_file"),
 }
-_INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|node|deno|bun|tsx|ts-node|npx|ruby|bash|sh|make|go|cargo|npm|pnpm")
+_PLUMBING = frozenset(
+    """cd pwd echo printf export unset set source . true false : [ [[ ] ]] test exit for in done fi case esac } read
+    git pip pip3 uv conda apt apt-get mkdir rmdir ln chmod sort uniq cut tr od xxd hexdump tac which type whereis file
+    stat du df date whoami id uname basename dirname realpath readlink kill pkill seq cmp comm paste tar unzip perl
+    printenv pushd popd man""".split()  # noqa: SIM905
+)
+_TOOLS = _PLUMBING | _SEARCHERS | _READERS | _EDITORS | _WAITERS
+_PROGRAM = re.compile(r"[\w.+-]+")
 _NOT_A_RUN = frozenset({"pip", "install", "venv", "--version", "-V", "--help", "version", "doc", "list", "ls", "env"})
 _PATH = re.compile(r"[\w./@+-]{2,300}")
 MAX_PATHS = 50
@@ -50,15 +57,14 @@ def _looking(call: Call) -> ActionType | None:
 @lru_cache(maxsize=256)
 def is_runner(call: Call) -> bool:
     """Whether the call starts a test runner."""
-    looks = call.program in _SEARCHERS or call.program in _READERS or call.program in ("cd", "echo")
-    return not looks and any(ecosystem.runs_tests(str(call)) for ecosystem in all_ecosystems())
+    return call.program not in _TOOLS and any(ecosystem.runs_tests(str(call)) for ecosystem in all_ecosystems())
 
 
 def is_script(call: Call) -> bool:
-    """Whether the call runs code: a script of the Dev's, a snippet, or a build."""
-    if _INTERPRETER.fullmatch(call.program):
-        return _NOT_A_RUN.isdisjoint(call.arguments[:2])
-    return call.path.startswith("./") or call.path.endswith((".py", ".sh"))
+    """Whether the call runs code: a script of the Dev's, a snippet, a build, or the project's own program."""
+    if call.program in _TOOLS and not call.path.startswith("./"):
+        return False
+    return bool(_PROGRAM.fullmatch(call.program)) and _NOT_A_RUN.isdisjoint(call.arguments[:2])
 
 
 def waits(command: str) -> bool:

@@ -1,6 +1,7 @@
 """Whether a step ran something, and how that failed. Two failures are the same if only their noise differs."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from harnessforge.ecosystems import all_ecosystems
@@ -9,6 +10,7 @@ from harnessforge.signals.actions import is_runner, is_script
 from harnessforge.signals.shell import Call, calls
 
 SUBMISSION = "submit"
+_INLINE = " (inline)"
 MAX_LINE = 300
 MAX_LINES = 40
 
@@ -23,9 +25,10 @@ _NOISE = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _EXCEPTION = re.compile(r"(?:E +)?(?:[\w.]*(?:Error|Exception|DoesNotExist)(?::|$)|panic:|thread .* panicked)")
+_BARE_ASSERT = re.compile(r"^ +(assert .*)\n(?: +[~^]+\n)?AssertionError$", re.MULTILINE)
 _SAYS_FAILED = re.compile(
     r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|[Ff]ail(?:ed|ure)|ERROR|[Mm]ismatch|MISMATCH|[Ii]ncorrect|INCORRECT"
-    r"|(?<![Nn]ot )(?<!NOT )(?:[Rr]eproduced|REPRODUCED)|[Cc]ould not|NOT found|not found|[Uu]nexpected)(?![\w/(=-])"
+    r"|(?<![Nn]ot )(?<!NOT )(?:[Rr]eproduced|REPRODUCED)|[Cc]ould not|NOT (?!repro)[a-z]+|not found|[Uu]nexpected)(?![\w/(=-])"
     r"|(?:^|\s)(?:\w*Error|error|\w*[Ee]xception)(?:\[\w+\])?:|[✗❌]"
 )
 _SAYS_PASSED = re.compile(
@@ -35,7 +38,7 @@ _NO_FAILURES = re.compile(
     r"\b0 (?:fail|error)|(?:fail\w*|errors?)[:=] ?(?:0|None|\[\])(?!\S*\d)|\b[Nn]o (?:fail|error)"
 )
 _FAILURE_WORDS = ("ail", "AIL", "rror", "RROR", "xce", "atch", "ATCH", "orrect", "ORRECT", "duced", "DUCED", "ould not",
-                  " found", "nexpected", "✗", "❌")  # fmt: skip
+                  " found", "NOT ", "nexpected", "✗", "❌")  # fmt: skip
 
 
 class Run(NamedTuple):
@@ -49,6 +52,23 @@ class Run(NamedTuple):
     """The most telling of those lines, as it was printed."""
     passed: int | None
     """How many tests passed, if a runner counted them."""
+
+    @property
+    def inline(self) -> bool:
+        """The code stands in the command, so a new command is new code."""
+        return self.subject.endswith(_INLINE)
+
+    def repeats(self, earlier: "Run") -> bool:
+        """The same failure, though more or less of it may show: a narrower run, or one with debugging output."""
+        if not (self.failure and earlier.failure):
+            return False
+        if self.failure == earlier.failure:
+            return True
+        if self.subject == earlier.subject and (self.passed is not None or self.subject == SUBMISSION):
+            return self.passed == earlier.passed and self.failure > earlier.failure
+        if self.subject == earlier.subject and _without_noise(self.error) != _without_noise(earlier.error):
+            return False
+        return self.failure < earlier.failure or self.failure > earlier.failure
 
 
 def run_of(step: Step) -> Run | None:
@@ -70,13 +90,20 @@ def run_of(step: Step) -> Run | None:
 def _run(subject: str, lines: list[str], passed: int | None) -> Run:
     lines = [line.strip()[:MAX_LINE] for line in lines if line.strip()][-MAX_LINES:]
     error = next((line for line in reversed(lines) if _EXCEPTION.match(line)), lines[-1] if lines else "")
-    return Run(subject, frozenset(_NOISE.sub("_", line) for line in lines), error, passed)
+    return Run(subject, frozenset(map(_without_noise, lines)), error, passed)
+
+
+@lru_cache(maxsize=4096)
+def _without_noise(line: str) -> str:
+    return _NOISE.sub("_", line)
 
 
 def _subject(call: Call) -> str:
-    if "-c" in call.arguments[:2] or "-e" in call.arguments[:2]:
-        return call.program
-    return " ".join([call.program.rstrip("0123456789."), *call.operands])[:MAX_LINE]
+    program = call.program.rstrip("0123456789.")
+    if not is_runner(call) and (call.arguments in ((), ("-",)) or not {"-c", "-e"}.isdisjoint(call.arguments[:2])):
+        return program + _INLINE
+    words = [program, *call.operands]
+    return " ".join(words[1:] if words[1:] and program == "python" else words)[:MAX_LINE]
 
 
 def _failure_lines(step: Step, by_runner: bool) -> list[str]:
@@ -86,11 +113,11 @@ def _failure_lines(step: Step, by_runner: bool) -> list[str]:
     output = _COLOUR.sub("", step.observation) if "\x1b" in step.observation else step.observation
     crashed = bool(step.exit_code or (status and status.failed)) or "Traceback (most recent call last)" in output
     if crashed and (lines := [line for ecosystem in all_ecosystems() for line in ecosystem.failure_lines(output)]):
-        return lines
+        return [*_BARE_ASSERT.findall(output), *lines] if "AssertionError" in lines else lines
     lines = _script_verdict(output, crashed)
     if lines or not step.exit_code:
         return lines
-    return [*output.rstrip().splitlines()[-1:], f"exit code {step.exit_code}"]
+    return [f"exit code {step.exit_code}", output.rstrip().rpartition("\n")[2]]
 
 
 def _script_verdict(output: str, crashed: bool) -> list[str]:

@@ -30,57 +30,57 @@ class Streak:
     gained: bool = False
     """What it was seen in has since passed, or passed more tests."""
 
+    def came_back(self, run: Run, command: str, turn: int) -> None:
+        # A new script that shows the failure is a way of looking into it, and no attempt at a fix.
+        again = run.subject in self.subjects or run.passed is not None
+        if again and (self.changed or (run.passed is None and command != self.command and run.inline)):
+            self.attempt_turns.append(turn)
+        self.turns.append(turn)
+        self.subjects.add(run.subject)
+        self.run, self.changed, self.command, self.end, self.ending = run, False, command, turn, "open"
+
+    def gave_way(self, run: Run, turn: int) -> None:
+        more = run.subject == self.run.subject and (run.passed or 0) > (self.run.passed or 0)
+        self.gained = more or not run.failure
+        if self.ending == "open":
+            self.end, self.ending = turn, "passed" if not run.failure else "gained" if more else "changed"
+
 
 class Streaks:
     """Fed step by step. A run ends only the streaks of its own subject: a helper script that works fixes nothing."""
 
     def __init__(self, memory: int) -> None:
         self.all: list[Streak] = []
-        self._open: dict[frozenset[str], Streak] = {}
-        self._watched: list[Streak] = []
+        self._live: list[Streak] = []
         self._memory = memory
 
     def add(self, step: Step, run: Run | None) -> None:
         command, turn = step.action.content, step.turn_id
-        if self._open and (step.files_touched or step.action.type == "edit_file" or (run and edits(command))):
-            for streak in self._open.values():
+        # A script that works, in a run with no snapshots, may have been the edit.
+        may_edit = run and (edits(command) or not (step.snapshot or run.failure or run.passed is not None))
+        if step.files_touched or step.action.type == "edit_file" or may_edit:
+            for streak in self._live:
                 streak.changed = True
                 streak.edited.update(dict.fromkeys(step.files_touched))
         if run is None:
             return
-        self._close(run, turn)
-        if not run.failure:
-            for streak in self._open.values():
-                # The script that just worked may have been the edit.
-                streak.changed = streak.changed or run.passed is None
-            return
-        if (known := self._open.get(run.failure)) is None:
+        self._live = [streak for streak in self._live if turn - streak.end <= self._memory and not streak.gained]
+        # A failure that comes back was only hidden by the other error, so its streak goes on.
+        known = next((streak for streak in reversed(self._live) if run.repeats(streak.run)), None)
+        for streak in self._live:
+            if streak is not known and _covers(run, streak):
+                streak.gave_way(run, turn)
+        if known and (known.changed or not waits(command)):
+            known.came_back(run, command, turn)
+        elif run.failure and not known:
             self.all.append(Streak(run, [turn], {run.subject}, command=command, end=turn))
-            self._open[run.failure] = self.all[-1]
-            self._watched.append(self.all[-1])
-            return
-        if waits(command) and not known.changed:
-            return
-        if known.changed or (run.passed is None and command != known.command):
-            known.attempt_turns.append(turn)
-        known.turns.append(turn)
-        known.subjects.add(run.subject)
-        known.changed, known.command, known.end = False, command, turn
-
-    def _close(self, run: Run, turn: int) -> None:
-        accepted = run.subject == SUBMISSION and not run.failure
-        self._watched = [streak for streak in self._watched if turn - streak.end <= self._memory and not streak.gained]
-        for streak in self._watched:
-            if streak.run.failure != run.failure and (accepted or _covers(run, streak)):
-                streak.gained = not run.failure or (run.passed or 0) > (streak.run.passed or 0)
-                if streak.ending == "open":
-                    streak.end = turn
-                    streak.ending = "passed" if not run.failure else "gained" if streak.gained else "changed"
-        self._open = {streak.run.failure: streak for streak in self._watched if streak.ending == "open"}
+            self._live.append(self.all[-1])
 
 
 def _covers(run: Run, streak: Streak) -> bool:
     """Whether the run would have shown the streak's failure: the same subject, or the whole suite that holds it."""
+    if run.subject == SUBMISSION and not run.failure:
+        return True
     whole = f"{run.subject} " if run.passed is not None else None
     return any(subject == run.subject or (whole and subject.startswith(whole)) for subject in streak.subjects)
 

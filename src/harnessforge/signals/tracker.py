@@ -61,7 +61,7 @@ class Tracker:
 
     def _count(self, run: Run) -> None:
         if run.failure:
-            same = self._failing is not None and self._failing.failure == run.failure
+            same = self._failing is not None and run.repeats(self._failing)
             self.same_failures = self.same_failures + 1 if same else 1
             self.failed_runs += 1
             self._failing = run
