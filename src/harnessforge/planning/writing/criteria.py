@@ -1,15 +1,17 @@
 """The acceptance criteria: what each new or changed test checks, in words and values."""
 
-from harnessforge.disclosure import leaf
+from harnessforge.disclosure import leaf, names_in
 from harnessforge.planning.writing.cases import Case
 from harnessforge.planning.writing.expectations import title_of
+from harnessforge.planning.writing.facts import Fact, narrated
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.messages import quoted, template
 from harnessforge.planning.writing.prose import as_sentence, code, listed, sentences, topic_words
 
 MAX_TEXTS = 4
-MAX_COUNTS = 6
+MAX_FACTS = 12
+MOST_FACTS, FACTS_IN_ALL = 4, 60
 MAX_DOC_CHARS = 600
 FEWEST_CASES, MOST_CASES, CASES_IN_ALL = 3, 8, 48
 _LEAD = "Hidden tests check the cases below. Where values are given, they are examples: the tests may hold more."
@@ -20,13 +22,16 @@ def criteria(demands: list[Demand], secrets: Secrets) -> str:
     """By topic. Tests of which the same can be said share an entry, and one that many classes inherit stands once."""
     new = [demand for demand in demands if not demand.is_older]
     cases = min(MOST_CASES, CASES_IN_ALL // max(1, sum(bool(demand.expects.cases) for demand in new)))
+    facts = max(2, min(MOST_FACTS, FACTS_IN_ALL // max(1, sum(bool(demand.expects.facts) for demand in new))))
     topics: dict[str, dict[str, list[str]]] = {}
-    seen = set()
+    written: dict[object, list[Demand]] = {}
     for demand in new:
-        title, said = secrets.kept(demand.expects.title), _said(demand, secrets, cases)
-        if (place := (demand.reach.home, demand.reach.definition or title)) not in seen and (title or said):
-            seen.add(place)
-            titles = topics.setdefault(secrets.kept(_topic(demand)), {}).setdefault(said, [])
+        written.setdefault((demand.reach.home, demand.reach.definition or demand.reach.name), []).append(demand)
+    for demand, *heirs in written.values():
+        title, said = secrets.kept(demand.expects.title), _said(demand, secrets, cases, facts)
+        if title or said:
+            topic = secrets.kept(listed(dict.fromkeys(map(_topic, [demand, *heirs[:3]]))))
+            titles = topics.setdefault(topic, {}).setdefault(said, [])
             titles += [] if _repeats(title, secrets.kept(demand.expects.doc)) else [title]
     blocks = [
         (f"{topic or 'Other'}:\n\n" if len(topics) > 1 else "") + "\n".join(map(_entry, entries.values(), entries))
@@ -36,9 +41,7 @@ def criteria(demands: list[Demand], secrets: Secrets) -> str:
 
 
 def _topic(demand: Demand) -> str:
-    reach = demand.reach
-    owner = (reach.definition.name if reach.definition else reach.name).rpartition(".")[0]
-    return title_of(leaf(owner), set()) or title_of(reach.file.stem, set())
+    return title_of(leaf(demand.reach.name.rpartition(".")[0]), set()) or title_of(demand.reach.file.stem, set())
 
 
 def _repeats(title: str, doc: str) -> bool:
@@ -52,7 +55,7 @@ def _entry(titles: list[str], said: str) -> str:
     return "- " + " ".join(filter(None, (as_sentence(head), said)))
 
 
-def _said(demand: Demand, secrets: Secrets, cases: int) -> str:
+def _said(demand: Demand, secrets: Secrets, cases: int, facts: int) -> str:
     expects = demand.expects
     doc = ""
     for sentence in sentences(secrets.kept(expects.doc or expects.comments)):
@@ -64,7 +67,7 @@ def _said(demand: Demand, secrets: Secrets, cases: int) -> str:
     wanted = [*([listed(errors)] if errors else []), *([f"the text {listed(texts)}"] if texts else [])]
     revised = [f"{quoted(old)} becomes {quoted(new)}." for old, new in expects.revisions]
     parts = [doc, f"Expects {' with '.join(wanted)}." if wanted else "", *filter(secrets.allows, revised[:MAX_TEXTS])]
-    parts.append("; ".join(filter(secrets.allows, expects.counts[:MAX_COUNTS])))
+    parts.append(narrated([fact for fact in _telling(demand, facts) if secrets.allows(narrated([fact]))]))
     relied = [code(need.subject) for need in demand.needs if need.kind in ("name", "signature")]
     if expects.is_bare and not demand.reach.is_new and relied:
         parts.append(f"As before, now through {listed(dict.fromkeys(relied))}.")
@@ -72,6 +75,18 @@ def _said(demand: Demand, secrets: Secrets, cases: int) -> str:
     # Half of a long table stays hidden, so that answering only the examples fails.
     shown_cases = allowed[: max(FEWEST_CASES, min(cases, (len(allowed) + 1) // 2))]
     return " ".join(filter(None, [*map(as_sentence, parts), _examples(shown_cases, secrets)]))
+
+
+def _telling(demand: Demand, limit: int) -> list[Fact]:
+    """The first facts of a test that says little else, up to one about a new name. Counts are never guessable."""
+    expects = demand.expects
+    shown = " ".join([*map(quoted, expects.texts), *(new for _, new in expects.revisions)])
+    found = [fact for fact in expects.facts if fact.value.strip("`\"'") not in shown or len(fact.value) < 8][:MAX_FACTS]
+    if counts := [index for index, fact in enumerate(found) if fact.is_count]:
+        return found[: counts[-1] + 1]
+    terms = {term for need in demand.needs for term in need.terms}
+    about = next((index for index, fact in enumerate(found[: 2 * limit]) if terms & names_in(fact.subject)), 0)
+    return [] if expects.doc or expects.cases else found[: max(limit, about + 1)]
 
 
 def _examples(cases: list[Case], secrets: Secrets) -> str:

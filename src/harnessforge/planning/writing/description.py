@@ -7,7 +7,7 @@ from harnessforge.disclosure import leaf
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.needs import Need
-from harnessforge.planning.writing.prose import as_sentence, fenced
+from harnessforge.planning.writing.prose import as_sentence, fenced, listed
 
 MAX_EXAMPLE_LINES = 16
 
@@ -47,7 +47,7 @@ def by_heading(found: list[Passage]) -> str:
 
 
 def interface(needs: list[Need]) -> str:
-    names = [need for need in needs if need.kind not in ("message", "key")]
+    names = [need for need in needs if need.kind not in ("message", "key", "error")]
     covered = {leaf(need.subject) for need in names}
     keys = [need for need in needs if need.kind == "key" and need.subject not in covered]
     sections = {
@@ -62,6 +62,8 @@ def interface(needs: list[Need]) -> str:
         for lead, found in sections.items()
         if found
     ]
+    if errors := [need.statement for need in needs if need.kind == "error"]:
+        blocks.append(f"The tests expect errors or warnings of these classes: {listed(errors)}.")
     return "\n\n".join(blocks) or "The tests use only names and signatures that already exist."
 
 

@@ -33,7 +33,9 @@ def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passa
                 parameter and found.before and parameter[1] in found.before.parameters and parameter[1] not in named
             )
             words = topic_words(passage.text)
-            if passage.text in written and not is_aside and len(words - said) > 1 and len(passage.text) <= room:
+            is_news = passage.text in written and not is_aside and len(words - said) > 1
+            defines = found in needed and found.before is None and not words <= said
+            if (is_news or defines) and len(passage.text) <= room:
                 kept.append(replace(passage, heading=code(path)))
                 said |= words
                 room -= len(passage.text)
@@ -59,7 +61,7 @@ def manual(docs: list[Passage], demands: list[Demand], said: str) -> list[Passag
 
     def worth(index: int) -> float:
         section, novel = sections[index], words[index] - covered
-        if index in chosen or _size(section) > room or len(novel) < max(3, len(words[index]) / 5):
+        if index in chosen or _size(section) > room or len(novel) < max(2, len(words[index]) / 5):
             return 0
         heading = section[0].heading
         mentioned = {name for name in names & names_in(" ".join(p.text for p in section)) if is_distinctive(name)}

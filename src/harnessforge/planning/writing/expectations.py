@@ -9,16 +9,15 @@ from harnessforge.disclosure import leaf
 from harnessforge.disclosure.edits import span
 from harnessforge.planning.writing.brackets import STRING
 from harnessforge.planning.writing.cases import Case, new_cases
+from harnessforge.planning.writing.facts import Fact, facts
 from harnessforge.planning.writing.markup import Passage, passages
 from harnessforge.planning.writing.messages import ERROR_NAME, FIELD, fixed_parts
-from harnessforge.planning.writing.prose import as_sentence, capitalised, code, listed, plain, split_name
+from harnessforge.planning.writing.prose import as_sentence, capitalised, code, plain, split_name
 from harnessforge.planning.writing.reach import Reach, Site
 
 MAX_TEXT_CHARS = 240
 _ASSERTION = re.compile(r"\b(?:assert|expect\(|require\.|t\.(?:Error|Fatal))|\b(?:raises|warns|deprecated_call)\(")
 _EXPECTED = re.compile(r"\s*(?:\w*_)?(?:msg|message|expect\w*|want|pattern)\w*\s*:?=[^=]")
-_RAISES = re.compile(r"(?i:raises|warns|throws?)\w*\(|isinstance\(\w+\.exception")
-_COUNTER = re.compile(r"([\w.]+[._](?:count|calls))\s*(?:==|,)\s*(\d+)\b")
 _NEGATIVE = re.compile(r"\bnot in\b|assertNot|assert not\b|!=|\.not\.")
 
 
@@ -32,8 +31,7 @@ class Expectation:
     errors: list[str]
     texts: list[str]
     cases: list[Case]
-    counts: list[str]
-    """How often something must have been called after each step. Only one way of doing the work may fit."""
+    facts: list[Fact]
     revisions: list[tuple[str, str]]
     """What an older version of the test expected, each with its successor."""
 
@@ -41,14 +39,14 @@ class Expectation:
     def is_bare(self) -> bool:
         """Whether there is nothing but the name."""
         return not (
-            self.doc or self.comments or self.errors or self.texts or self.cases or self.counts or self.revisions
+            self.doc or self.comments or self.errors or self.texts or self.cases or self.facts or self.revisions
         )
 
 
 def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectation:
     """`known` holds the source's names, which stay whole in the title."""
     fresh = [site for site in [*reach.body, *reach.helpers] if site.is_written]
-    raised = [s.use.text for s in fresh if ERROR_NAME.fullmatch(s.use.text) and _RAISES.search(_head(s))]
+    raised = [s.use.text for s in fresh if ERROR_NAME.fullmatch(s.use.text) and is_asserted(s)]
     given = (site for site in [*reach.body, *reach.support] if site.use.kind == "string" and not is_asserted(site))
     inputs = "\n".join(site.use.text for site in given)
     texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
@@ -61,7 +59,7 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
         list(dict.fromkeys(raised)),
         [text for text in dict.fromkeys(texts) if not any(text.strip() in new for _, new in revisions)],
         new_cases(reach, tests),
-        _counts(reach),
+        facts(reach),
         revisions,
     )
 
@@ -131,7 +129,7 @@ def _is_expected_text(site: Site) -> bool:
 
 
 def _revisions(reach: Reach) -> list[tuple[str, str]]:
-    """Pairs each new line of expected text, and each assertion whose plain value changed, with the old one."""
+    """Pairs each new line of text with the old one that it resembles."""
     before = reach.home.edit.old_symbols.get(reach.definition.name) if reach.home and reach.definition else None
     if before is None or reach.home is None or reach.definition is None:
         return []
@@ -145,38 +143,9 @@ def _revisions(reach: Reach) -> list[tuple[str, str]]:
     gone = [line for line in was if line not in now]
     written = [line for line in now if line not in was and not line.isidentifier()]
     found = [(older, line) for line in written for older in get_close_matches(line, gone, 1, 0.7)]
-    old_lines = edit.old.split("\n")
-    old_values = _values([old_lines[n - 1] for n in span(before) if n in edit.removed])
-    new_values = _values([edit.lines[n - 1] for n in span(reach.definition) if n in edit.added])
-    found += [(old_values[what], new) for what, new in new_values.items() if old_values.get(what, new) != new]
     return list(dict.fromkeys(found))
-
-
-def _values(lines: list[str]) -> dict[str, str]:
-    """Each comparison of something with a number or a constant, by what is compared."""
-    compared = r"(?P<what>[\w.]+(?:\([^()]*\)|\[[^\[\]]*\])*)\s*(?:==|\bis\b|,)\s*(?:-?[\d.]+|None|True|False|UNSET)\b"
-    matches = (re.search(compared, line) for line in lines if _ASSERTION.search(line))
-    return {match["what"]: re.sub(r"\s*,\s*(?=\S+$)", " == ", match[0]) for match in matches if match}
 
 
 def _echoes(text: str, inputs: str) -> bool:
     """Whether a text only repeats what the test put in, or is mostly fields."""
     return all(part in inputs for part in fixed_parts(text)) or len(FIELD.findall(text)) > 2
-
-
-def _counts(reach: Reach) -> list[str]:
-    if reach.definition is None or reach.home is None or not reach.is_new:
-        return []
-    observed: list[tuple[list[str], list[str]]] = [([], [])]
-    for line in reach.home.edit.lines[reach.definition.first_line : reach.definition.last_line]:
-        if counter := _ASSERTION.search(line) and _COUNTER.search(line):
-            observed[-1][1].append(f"{code(counter[1].removeprefix('self.'))} is {counter[2]}")
-        elif call := re.match(r"\s*(?:\w+ = |assert |[\w.]*assert\w*\()?(?!len|[A-Z])([\w.]+\([^()]*\))", line):
-            if observed[-1][1]:
-                observed.append(([], []))
-            observed[-1][0].extend([] if "assert" in call[1] else [code(call[1])])
-    return [
-        (f"after {listed(steps[-3:])}, " if steps else "at first, ") + listed(counts)
-        for steps, counts in observed
-        if counts
-    ]

@@ -7,7 +7,7 @@ from harnessforge.disclosure import leaf
 from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted
 from harnessforge.planning.writing.messages import Messages
 from harnessforge.planning.writing.needs import Need, Usage, named_needs
-from harnessforge.planning.writing.prose import topic_words
+from harnessforge.planning.writing.prose import code, topic_words
 from harnessforge.planning.writing.reach import Reach, Site, Suite
 from harnessforge.planning.writing.surface import Surface
 
@@ -44,8 +44,10 @@ def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Seque
         if path not in on_load:
             on_load[path] = _needs(surface, messages, reach.on_load)
         own = _needs(surface, messages, [*reach.body, *reach.support], reach.on_load)
+        expects = expectation(reach, tests, known)
+        own += [Need("error", name, code(name), (name,)) for name in expects.errors if name in messages.raised]
         is_older = only_unloadable.issuperset(tests) and not reach.changed
-        found.append(Demand(tests, reach, expectation(reach, tests, known), own, on_load[path], is_older))
+        found.append(Demand(tests, reach, expects, own, on_load[path], is_older))
     return found
 
 

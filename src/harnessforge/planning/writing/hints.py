@@ -49,7 +49,7 @@ class _Hinter:
         task, issues, pulls = self.task, self.material.issues, self.material.pulls
         titles = {
             "issue-titles": cleaned([Passage(issue.title) for issue in issues]),
-            "changelog": [note for account in task.accounts for note in account.notes],
+            "changelog": [change[0] for change in task.changes],
             "commit-titles": [Passage(a.title) for a in task.accounts if a.title and a.source_lines],
         }
         for source, found in titles.items():
@@ -101,5 +101,8 @@ class _Hinter:
 
 def _read(text: str) -> list[Passage]:
     """A text that a person typed. A patch pasted without a fence runs to the next line of prose."""
-    unfenced = r"(?m)^(?:diff --git|--- a/|--- \S+\n\+\+\+ |@@ .*@@).*\n?(?:(?:[-+ @\\]|index |diff |new file).*\n?|\n(?=[-+ @]))*"
+    unfenced = (
+        r"(?m)^(?:diff --git|--- a/|--- \S+\n\+\+\+ |@@ .*@@).*\n?"
+        r"(?:(?:[-+ @\\]|index |diff |new file).*\n?|\n(?=[-+ @]))*"
+    )
     return cleaned(passages(re.sub(unfenced, "\n", text.replace("\r\n", "\n"))))

@@ -5,7 +5,6 @@ import re
 from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.notes import Account
 from harnessforge.planning.writing.prose import sentences, topic_words
-from harnessforge.planning.writing.task import Task
 from harnessforge.records.plan import Kind
 
 MAX_TITLE_CHARS = 90
@@ -16,25 +15,10 @@ _LABELS: dict[str, Kind] = {
 }
 _VERBS: dict[Kind, str] = {
     "fix": r"\b(?:fix\w*|no longer|regression|crash\w*|prevent\w*|ensure\w*|avoid\w*|correct\w*|restore\w*)\b",
-    "refactor": r"\b(?:deprecat\w+|renam\w+|refactor\w*|remove[sd]?|move[sd]?|split|reduce\w*|streamline|rework\w*|replace\w*)\b",
+    "refactor": r"\b(?:deprecat\w+|renam\w+|refactor\w*|remove[sd]?"
+    r"|move[sd]?|split|reduce\w*|streamline|rework\w*|replace\w*)\b",
     "feature": r"\b(?:add\w*|new|introduc\w+|support\w*|allow\w*|implement\w*|accepts?|enable\w*|expose\w*)\b",
 }
-
-
-def title_of(task: Task) -> str:
-    """The title of the largest commit. For a release, which has none, the note that most tests are about."""
-    about = [topic_words(f"{d.reach.name} {' '.join(need.subject for need in d.needs)}") for d in task.graded]
-
-    def weight(text: str) -> float:
-        words = topic_words(shortened(text))
-        return sum(len(words & tested) for tested in about) / (len(words) or 1) ** 0.5
-
-    told = []
-    for account in sorted(task.accounts, key=lambda account: -account.source_lines):
-        entries = [note.text for note in account.notes if note.item] or [note.text for note in account.notes[:1]]
-        told += [account.title, *sorted(entries, key=weight, reverse=True)]
-    titles = (task.secrets.kept(text) for text in [*told, *(demand.expects.title for demand in task.graded)])
-    return shortened(next(filter(None, titles), "Meet the acceptance criteria"))
 
 
 def shortened(text: str) -> str:
@@ -59,7 +43,7 @@ def kind_of(accounts: list[Account], needs: list[Need], title: str) -> Kind:
         hits = [(found.start(), kind) for kind, verbs in _VERBS.items() if (found := re.search(verbs, text, re.I))]
         if hits:
             return min(hits)[1]
-    return "feature" if adds_names else "fix"
+    return "feature" if adds_names or re.search(r"\b(?:returns|can)\b", title) else "fix"
 
 
 def _topic(account: Account) -> set[str]:

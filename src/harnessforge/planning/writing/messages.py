@@ -54,6 +54,18 @@ class Messages:
         ]
         return list({literal.parts: literal for literal in reversed(found)}.values())[::-1]
 
+    @cached_property
+    def raised(self) -> set[str]:
+        """The classes of errors and warnings that the change brings into a file."""
+        return {
+            use.text
+            for edit in self._surface.edits
+            for use in edit.uses
+            if use.line in edit.added and ERROR_NAME.fullmatch(use.text) and use.kind != "comment"
+            if not re.match(r"\s*(?:except|catch|from|import|class)\b", edit.lines[use.line - 1])
+            if edit.new.count(use.text) > edit.old.count(use.text)
+        }
+
     def needs(self, text: str, asserted: bool) -> list[Need]:
         """The new texts that one string in a test spells out, in whole, in part or as a pattern."""
         if (text, asserted) not in self._matched:

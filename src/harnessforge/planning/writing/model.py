@@ -9,7 +9,6 @@ import msgspec
 
 from harnessforge.errors import ContextFullError
 from harnessforge.planning.writing import description
-from harnessforge.planning.writing.labels import shortened
 from harnessforge.planning.writing.notes import Account
 from harnessforge.planning.writing.prose import topic_words
 from harnessforge.planning.writing.task import Task
@@ -73,7 +72,7 @@ class ModelWriter:
         )
         prompt = "\n\n".join([f"## The draft\n\n{task.description}", *diffs])
         prose = self._ask(_DESCRIBE, prompt, _Prose, lambda prose: _faults(task, prose), "the mechanical description")
-        return prose and Rewritten(shortened(prose.title), _assembled(task, prose))
+        return prose and Rewritten(prose.title, _assembled(task, prose))
 
     def bundles(self, accounts: list[Account]) -> list[list[str]]:
         """Disjoint groups of two or more commits, each oldest first."""
@@ -137,7 +136,7 @@ def _faults(task: Task, prose: _Prose) -> list[str]:
     own = "\n".join([prose.goal, *prose.rules])
     faults += [f"The description quotes a hidden test: {line}" for line in task.test_lines_in(own)]
     said = topic_words(own)
-    for passage in (passage for change in task.changes for passage in change if passage.item or len(change) == 1):
+    for passage, *_ in task.changes:
         words = topic_words(passage.text)
         if len(words & said) < min(len(words) / 3, 4):
             faults.append(f"The description leaves out this change: {passage.text}")

@@ -11,7 +11,7 @@ from harnessforge.planning.writing.prose import code, listed, split_name
 from harnessforge.planning.writing.reach import Site
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
 
-NeedKind = Literal["name", "signature", "removed", "internal", "key", "message"]
+NeedKind = Literal["name", "signature", "removed", "internal", "error", "key", "message"]
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def named_needs(surface: Surface, usage: Usage) -> Iterator[Need]:
 
 def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
     name, module = found.symbol.name, found.edit.module
-    if name not in usage.words or name.endswith("__") or found.before:
+    if name not in usage.words or name.endswith("__") or found.before or f"{module}.{name}" in surface.modules:
         return
     if usage.reaches(module, name):
         path = f"{module}.{name}"

@@ -7,16 +7,17 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from harnessforge.ecosystems.protocol import Ecosystem
-from harnessforge.planning.writing import description, details
+from harnessforge.planning.writing import description, details, goal
 from harnessforge.planning.writing.criteria import criteria
 from harnessforge.planning.writing.fairness import Demand, demands, unfair_tests
+from harnessforge.planning.writing.goal import Change
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.notes import Account, announced
-from harnessforge.planning.writing.prose import code, listed, topic_words
+from harnessforge.planning.writing.prose import code, topic_words
 from harnessforge.planning.writing.reach import Suite
-from harnessforge.planning.writing.surface import Surface
+from harnessforge.planning.writing.surface import Surface, is_private
 from harnessforge.records.plan import Proof
 from harnessforge.records.store import Store
 
@@ -74,24 +75,18 @@ class Task:
         return Secrets(self.surface, self.needs, self.accounts)
 
     @cached_property
-    def changes(self) -> list[list[Passage]]:
-        """What each commit did, in upstream's words: its release notes, or else its title."""
-        found = []
-        for account in self.accounts:
-            title = [Passage(account.title)] if account.title and account.source_lines else []
-            if told := description.safe(account.notes, self.secrets) or description.safe(title, self.secrets):
-                found.append(told)
-        return list({told[0].text: told for told in found}.values())
+    def changes(self) -> list[Change]:
+        return goal.changes(self.accounts, self.surface, self.graded, self.secrets)
+
+    @cached_property
+    def headline(self) -> str:
+        return goal.headline(self.accounts, self.changes, self.graded, self.secrets)
 
     @cached_property
     def goal(self) -> str:
-        if not self.changes:
-            named = [code(need.subject) for need in self.needs if need.kind == "name"][:5]
-            added = f"Add {listed(named)}, and make" if named else "Make"
-            return f"{added} the project meet the acceptance criteria below."
-        count = "these changes" if len(self.changes) > 1 or len(self.changes[0]) > 1 else "this change"
-        lead = f"Implement {count}. The text describes the project as it must be when you are done."
-        return "\n\n".join([lead, *map(description.paragraphs, self.changes)])
+        packages = {re.split(r"[./]|::", e.module)[0] for e in self.surface.edits if e.path in self.surface.files}
+        project = code(name) if len(packages) == 1 and not is_private(name := packages.pop()) else "the project"
+        return goal.goal(self.headline, self.changes, self.graded, project)
 
     @cached_property
     def docs(self) -> list[Passage]:

@@ -45,10 +45,9 @@ class Writer:
         task = Task(self._store, self._ecosystem, draft, accounts)
         rewritten = self._model.describe(task) if self._model else None
         text = rewritten.description if rewritten else task.description
-        title = labels.title_of(task)
         return Written(
-            rewritten.title if rewritten else title,
-            labels.kind_of(accounts, task.needs, title),
+            labels.shortened(rewritten.title if rewritten else task.headline),
+            labels.kind_of(accounts, task.needs, task.headline),
             labels.source_of(accounts, any(borrowed), self._model.name if self._model and rewritten else None),
             text,
             *hint_files(task, text, Material.joined(found)),

@@ -1,0 +1,122 @@
+"""The values that a test observes, in words: after which step, what must be what."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harnessforge.planning.writing import brackets
+from harnessforge.planning.writing.prose import code, listed
+from harnessforge.planning.writing.reach import Reach
+
+MAX_PART_CHARS = 120
+MAX_STATEMENT_LINES = 60
+_CHECK = re.compile(r"(?:[\w.]*\.)?(?:assert|require\.)[\w.]*!?(?=\()|expect(?=\()")
+_CONSTANTS = {"True": "true", "False": "false", "IsNone": "`None`"}
+_COUNTER = re.compile(r"[._](?:count|calls)$")
+_TRIVIAL = re.compile(r"\.(?:exit_code|returncode) is `0`|status_code is `200`|\.exception is (?:false|`None`)")
+
+
+class Fact(NamedTuple):
+    steps: tuple[str, ...]
+    """What the test did since the fact before."""
+    subject: str
+    value: str
+    """As it is shown."""
+
+    @property
+    def is_count(self) -> bool:
+        """Whether it counts calls, which only one way of doing the work may fit."""
+        return _COUNTER.search(self.subject) is not None
+
+
+def facts(reach: Reach) -> list[Fact]:
+    """Those that the change wrote and whose value is a literal, in order."""
+    if reach.definition is None or reach.home is None:
+        return []
+    edit = reach.home.edit
+    found: list[Fact] = []
+    steps: list[str] = []
+    for line, statement in _statements(edit.lines, reach.definition.first_line, reach.definition.last_line):
+        subject, value = _observation(statement)
+        if value and line in edit.added and not _TRIVIAL.search(f"{subject} is {value}"):
+            found.append(Fact(tuple(steps[-2:]), subject, value))
+            steps = []
+        elif (
+            not subject and len(statement) <= MAX_PART_CHARS and re.fullmatch(r"(?!\w+ [^=]).*(?:\)| = .*)", statement)
+        ):
+            target = statement.partition(" = ")[0]
+            steps = [step for step in steps if not step.startswith(f"{target} = ")]
+            steps += [] if statement.startswith("warnings.") else [statement]
+    return found
+
+
+def narrated(found: list[Fact]) -> str:
+    """Such as "after `f(0)`, `f.hits` is `0` and `f.misses` is `1`"."""
+    clauses: list[tuple[tuple[str, ...], list[str]]] = []
+    for fact in found:
+        if fact.steps or not clauses:
+            clauses.append((fact.steps, []))
+        clauses[-1][1].append(f"{code(fact.subject)} is {fact.value}")
+    return "; ".join((f"after {listed(map(code, steps))}, " if steps else "") + listed(seen) for steps, seen in clauses)
+
+
+def _statements(lines: list[str], first: int, last: int) -> Iterator[tuple[int, str]]:
+    """The statements of a test's own body, each on one line, without those of functions and classes inside it."""
+    start, margin, nested = first, None, None
+    for number in range(first, last + 1):
+        text = "\n".join(lines[start - 1 : number])
+        bare = re.sub(f"{brackets.STRING}|{brackets.COMMENT}", "", text, flags=re.DOTALL)
+        is_open = sum(map(bare.count, "([")) > sum(map(bare.count, ")]")) or bare.count("{") > bare.count("}")
+        is_block = bare.rstrip().endswith(("=> {", ") {"))
+        if (is_open or '"' in bare) and not is_block and number - start < MAX_STATEMENT_LINES:
+            continue
+        statement, indent = brackets.one_line(text)[0].rstrip(";"), len(text) - len(text.lstrip())
+        if statement and not statement.startswith("@"):
+            nested = None if nested is not None and indent <= nested else nested
+            if margin is None:
+                margin = indent
+            elif nested is None and re.match(r"(?:async )?(?:def|class) ", statement):
+                nested = indent
+            elif nested is None:
+                yield start, re.sub(r"\bself\.(?!assert)", "", statement)
+        start = number + 1
+
+
+def _observation(statement: str) -> tuple[str, str]:
+    """What an assertion looks at, and the value that it wants if that is a literal. No subject for other statements."""
+    sides = _sides(statement)
+    if not sides or len(sides) == 1:
+        return "".join(sides), ""
+    subject, value = sides if not _is_literal(sides[0]) else reversed(sides)
+    if max(map(len, sides)) > MAX_PART_CHARS or _is_literal(subject):
+        return subject, ""
+    return subject, value if value in _CONSTANTS.values() else code(value) if _is_literal(value) else ""
+
+
+def _sides(statement: str) -> list[str]:
+    if check := _CHECK.match(statement):
+        _, arguments, tail = brackets.split(statement)
+        arguments = [argument for argument in arguments if argument != "t"] or [statement]
+        if constant := next((word for name, word in _CONSTANTS.items() if check[0].endswith(name)), ""):
+            return [arguments[0], constant]
+        arguments += brackets.split(tail).entries if re.match(r"\.to(?:Be|Equal|StrictEqual)\(", tail) else []
+        compares = re.search(r"^expect$|Equal$|Is$|_eq!$", check[0]) and "Not" not in check[0]
+        return arguments[: 2 if compares else 1]
+    if not statement.startswith("assert "):
+        return []
+    claim = next(iter(brackets.split(f"({statement[7:]})").entries), statement)
+    masked = re.sub(brackets.STRING, lambda text: "'" * len(text[0]), claim)
+    operators = list(re.finditer(r" (?:==|is(?: not)?|(?:not )?in|!=|[<>]=?|and|or|for) ", masked))
+    if not operators:
+        return [claim.removeprefix("not "), _CONSTANTS["False" if claim.startswith("not ") else "True"]]
+    if len(operators) == 1 and operators[0][0] in (" == ", " is "):
+        return [claim[: operators[0].start()], claim[operators[0].end() :]]
+    return [claim]
+
+
+def _is_literal(text: str) -> bool:
+    """Whether an expression can be read without the test around it: it names nothing but constants and classes."""
+    bare = re.sub(rf"\b[rb]?(?:{brackets.STRING})|{brackets.STRING}|\w+=(?!=)|[\w.]+\.(?=[A-Z])", "", text)
+    return text in _CONSTANTS.values() or (
+        not re.search(r"\b[a-z_]\w*|\bf[\"']", bare) and not re.match(r"[A-Z]\w*[.(]", text)
+    )

@@ -1,0 +1,94 @@
+"""The opening of a description: the task in one sentence, then each change in upstream's words."""
+
+import re
+from dataclasses import replace
+
+from harnessforge.disclosure import names_in
+from harnessforge.planning.writing import description
+from harnessforge.planning.writing.fairness import Demand
+from harnessforge.planning.writing.leaks import Secrets
+from harnessforge.planning.writing.markup import Passage
+from harnessforge.planning.writing.notes import Account
+from harnessforge.planning.writing.prose import CODE_SPAN, code, listed, sentences, topic_words
+from harnessforge.planning.writing.surface import Surface
+
+Change = list[Passage]
+"""One entry of the release notes with what stands under it, or a commit's title."""
+
+_VERBS = (
+    "accept add allow avoid change close convert correct deprecate detect disallow display drop enable ensure expand"
+    " expose extend fix forward handle hide implement improve include introduce keep make move pass preserve prevent"
+    " provide raise reduce refactor remove rename replace resolve respect restore return revert rework show speed split"
+    " stop strip support update use validate warn"
+)
+
+
+def changes(accounts: list[Account], surface: Surface, demands: list[Demand], secrets: Secrets) -> list[Change]:
+    """What each commit did, oldest first: its release notes, or else its title."""
+    changed = [line.content for edit in surface.edits for hunk in edit.hunks for line in hunk.lines]
+    tested = [f"{demand.reach.name} {demand.expects.doc}" for demand in demands]
+    around = " ".join([*changed, *tested, *(f"{d.edit.module} {d.symbol.name}" for d in surface.touched)])
+    found = []
+    for account in accounts:
+        entries = _entries(description.safe(account.notes, secrets))
+        entries = [entry for entry in entries if _concerns(entry, around)] or entries
+        title = [Passage(account.title)] if account.title and account.source_lines else []
+        found += entries or _entries(description.safe(title, secrets))
+    return list({change[0].text: change for change in found}.values())
+
+
+def _entries(notes: list[Passage]) -> list[Change]:
+    entries: list[Change] = []
+    for note in notes:
+        head = entries[-1][0] if entries else None
+        if head and head.heading == note.heading and (note.indent > head.indent or not head.item):
+            entries[-1].append(note)
+        else:
+            entries.append([note])
+    return entries
+
+
+def _concerns(entry: Change, around: str) -> bool:
+    """Whether a note is about the source at all. A release also reports on its packaging and its docs."""
+    text = " ".join(passage.text for passage in entry)
+    words = topic_words(text) - topic_words(_VERBS)
+    named = {name for span in CODE_SPAN.finditer(text) for name in names_in(span[2])}
+    return 2 * len(named & names_in(around)) > len(named) or 2 * len(words & topic_words(around)) >= len(words)
+
+
+def headline(accounts: list[Account], found: list[Change], demands: list[Demand], secrets: Secrets) -> str:
+    """The title of the largest commit. For a release, which has none, the note that most tests are about."""
+    about = [topic_words(f"{d.reach.name} {' '.join(need.subject for need in d.needs)}") for d in demands]
+
+    def weight(text: str) -> float:
+        words = topic_words(text)
+        return float(sum(len(words & tested) for tested in about) / (len(words) or 1) ** 0.5)
+
+    titles = [account.title for account in sorted(accounts, key=lambda account: -account.source_lines)[:1]]
+    notes = sorted((sentences(change[0].text)[0] for change in found), key=weight, reverse=True)
+    candidates = (secrets.kept(text) for text in [*titles, *notes, *(demand.expects.title for demand in demands)])
+    return next(iter(sentences(next(filter(None, candidates), ""))), "Meet the acceptance criteria").rstrip(".:")
+
+
+def goal(title: str, found: list[Change], demands: list[Demand], project: str) -> str:
+    if not found:
+        named = dict.fromkeys(code(n.subject) for demand in demands for n in demand.all_needs if n.kind == "name")
+        addition = f"add {listed(list(named)[:5])}, and to " if named else ""
+        return f"Your task is to {addition}make {project} meet the acceptance criteria below."
+    first, *rest = found[0]
+    if len(found) == 1 and (order := _imperative(first.text)):
+        return description.paragraphs([replace(first, text=f"Your task is to {order}"), *rest])
+    order = _imperative(title) or f"change {project} as follows"
+    if len(found) > 1:
+        main = f", above all to {order}" if _imperative(title) else ""
+        order = f"make the {len(found)} changes below to {project}{main}"
+    return "\n\n".join([f"Your task is to {order}.", *map(description.paragraphs, found)])
+
+
+def _imperative(text: str) -> str:
+    """A sentence that starts with a verb, as an order. Empty for any other."""
+    word, _, rest = text.partition(" ")
+    stem = {"made": "make", "kept": "keep"}.get(word.lower(), word.lower())
+    verb = next((v for v in _VERBS.split() if re.fullmatch(rf"{v}(?:{v[-1]}?ed|d|e?s)?", stem)), "")
+    is_noun = re.match(r"(?:of|for|is|are|was|can|now)\b", rest)
+    return f"{verb} {rest}" if verb and rest and not is_noun else ""
