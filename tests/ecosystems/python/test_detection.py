@@ -4,7 +4,7 @@ import pytest
 from support.projects import PYTHON
 
 from harnessforge.ecosystems import detect_ecosystem, ecosystem_for
-from harnessforge.ecosystems.python import interpreters, layout, manifests, poetry
+from harnessforge.ecosystems.python import discovery, interpreters, layout, manifests, poetry
 from harnessforge.ecosystems.python.requirements import needs
 from harnessforge.ecosystems.trees import Tree
 from harnessforge.errors import InputError
@@ -102,6 +102,14 @@ def test_broken_manifests_declare_nothing(bench):
     files = {"pyproject.toml": "[project", "setup.cfg": "=", "setup.py": "print 1", "uv.lock": "package = 3"}
     tree = Tree(bench.store, bench.tree(files))
     assert needs(tree, [manifests.declared(tree)], "unittest") == ((), (), ())
+
+
+def test_a_django_apps_test_settings_are_found(bench):
+    script = "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'tests.conf')"
+    tree = Tree(bench.store, bench.tree({"runtests.py": script, "tests/conf.py": "", "tests/test_a.py": ""}))
+    assert (discovery.detect_runner(tree), discovery.django_settings(tree)) == ("pytest", "tests.conf")
+    assert needs(tree, [manifests.declared(tree)], "pytest").wanted == ("pytest-django", "django")
+    assert discovery.django_settings(Tree(bench.store, bench.tree({"tests/settings.py": "DEBUG = 1"}))) is None
 
 
 def test_poetrys_ranges():

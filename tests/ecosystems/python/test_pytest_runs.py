@@ -125,8 +125,9 @@ def test_a_module_or_conftest_that_cannot_be_imported_costs_only_its_own_tests(b
     assert run.unloadable["tests/deep/test_deep.py"] == "ModuleNotFoundError: No module named 'calc.gone'"
 
 
-def test_an_option_of_a_plugin_that_is_missing_is_dropped(bench):
-    run = bench.run({"tests/test_a.py": PASSES, "pyproject.toml": PYPROJECT + 'addopts = "--no-such-option"\n'})
+def test_a_plugin_that_cannot_be_imported_is_left_out_with_its_options(bench):
+    pyproject = PYPROJECT + 'addopts = "--its-option"\n[project.entry-points.pytest11]\nbroken = "calc.gone"\n'
+    run = bench.run({"tests/test_a.py": PASSES, "pyproject.toml": pyproject})
     assert run.outcomes == {"tests/test_a.py::test_it": "passed"}
 
 

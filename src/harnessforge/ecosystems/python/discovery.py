@@ -20,6 +20,9 @@ _IMPORT = re.compile(
     r"|(?:importorskip|import_module)\(\s*f?['\"]([\w.]+)",
     re.MULTILINE,
 )
+_SCRIPTS = ("runtests.py", "run_tests.py", DJANGO_SCRIPT)
+_NAME_SETTINGS = ("tox.ini", *_SCRIPTS, "conftest.py", "tests/conftest.py", "Makefile", "manage.py")
+_SETTINGS = re.compile(r"""(?:DJANGO_SETTINGS_MODULE|--settings|--ds)['"\]]*[ =,]+['"]?([\w.]+)""")
 _ABSENT = "\0"
 
 
@@ -72,11 +75,33 @@ def imported_by_tests(tree: Tree) -> set[str]:
 def detect_runner(tree: Tree) -> str:
     if DJANGO_SCRIPT in tree.files and "django/__init__.py" in tree.files:
         return "django"
+    if django_settings(tree):
+        return "pytest"
     configuration = [path for path in tree.files if role(path) == "config" or path.endswith("conftest.py")]
     if any("conftest" in path or "pytest" in path or tree.scan(path, _mentions_pytest) for path in configuration):
         return "pytest"
     code = test_code(tree)
     return "pytest" if not code or any(tree.scan(path, _needs_pytest) for path in code) else "unittest"
+
+
+def django_settings(tree: Tree) -> str | None:
+    """The settings module that the tests of a Django app or site need, where pytest is not told of it already."""
+    if "django/__init__.py" in tree.files or "django_settings_module" in map(str.lower, pytest_options(tree)):
+        return None
+    named = [found for path in _NAME_SETTINGS for found in _SETTINGS.findall(tree.text(path))]
+    if not named and any("settings.configure(" in tree.text(path) for path in _NAME_SETTINGS):
+        return None
+    for module in [*named, "tests.settings", "tests.test_settings"]:
+        stem = module.replace(".", "/")
+        paths = [f"{root}{stem}{end}" for root in ("", "src/") for end in (".py", "/__init__.py")]
+        if any(path in tree.files and (module in named or "INSTALLED_APPS" in tree.text(path)) for path in paths):
+            return str(module)
+    return None
+
+
+def own_script(tree: Tree) -> str | None:
+    """The script of a Django app that makes up its settings itself, and then runs the tests."""
+    return next((path for path in _SCRIPTS if "settings.configure(" in tree.text(path)), None)
 
 
 def _mentions_pytest(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from harnessforge.ecosystems.python.discovery import imported_by_tests, pytest_options, words
+from harnessforge.ecosystems.python.discovery import django_settings, imported_by_tests, pytest_options, words
 from harnessforge.ecosystems.python.manifests import Declared
 from harnessforge.ecosystems.trees import Tree, table
 
@@ -18,7 +18,8 @@ _FOR_WORK = re.compile(r"dev|devel|develop|development|ci")
 # Tools for other chores stand in the same lists as those for tests. They stay only if a test imports them.
 _CHORES = re.compile(
     r"(tox|nox|pre-commit|twine|sphinx|mkdocs|mkdocstrings|flake8|types|jupyter|ipython|ipdb|pylint|codecov)(-.*)?"
-    r"|sphinxcontrib-.*|ruff|mypy|pyright|isort|black|coveralls|towncrier|bump2?version|pip-tools|uv|hatch|poetry"
+    r"|sphinxcontrib-.*|.*-sphinx-themes?|furo|myst-parser"
+    r"|ruff|mypy|pyright|isort|black|coveralls|towncrier|bump2?version|pip-tools|uv|hatch|poetry"
     r"|pytest-(sugar|pretty|randomly|random-order|memray|watch|testmon|github-actions-annotate-failures)"
 )
 _TOO_HEAVY_TO_GUESS = {"torch", "tensorflow", "jax", "jaxlib", "ray", "pyspark", "vllm", "cupy"}
@@ -67,6 +68,7 @@ def needs(tree: Tree, projects: list[Declared], runner: str) -> Needs:
     if runner == "pytest":
         options = pytest_options(tree)
         guessed += [plugin for option, plugin in _PLUGIN_BY_OPTION.items() if {option, option.lower()} & set(options)]
+        guessed += ["pytest-django", "django"] if django_settings(tree) else []
         guessed += words(options.get("required_plugins"))
         required.append("pytest")
     for line in parsed(guessed):

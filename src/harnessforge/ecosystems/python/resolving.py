@@ -3,6 +3,7 @@
 import logging
 import platform
 import re
+import shlex
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
@@ -56,7 +57,7 @@ def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentS
     members = layout.member_folders(tree)
     projects = [manifests.declared(tree, folder) for folder in ("", *members)]
     spec = replace(given, project=given.project or layout.project(tree, projects[0], members))
-    spec = replace(spec, runner=given.runner or discovery.detect_runner(tree))
+    spec = _with_runner(tree, spec)
     runner = spec.runner if spec.report else commands.invocation(spec).runner
     if given.toolchain:
         pythons = [interpreters.minor_version(given.toolchain)]
@@ -73,6 +74,14 @@ def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentS
     key = digest(base, needed.wanted, pythons, sys.platform, platform.machine())
     python, pins = read_json(tools.built_once("resolutions", key, build) / "pins.json", tuple[str, tuple[str, ...]])
     return replace(spec, toolchain=python, as_of=as_of, packages=pins)
+
+
+def _with_runner(tree: Tree, spec: EnvironmentSpec) -> EnvironmentSpec:
+    detected, settings = discovery.detect_runner(tree), discovery.django_settings(tree)
+    if detected == "unittest" and not (spec.runner or spec.test_cmd) and (script := discovery.own_script(tree)):
+        spec = replace(spec, test_cmd=shlex.join(["python", script]))
+    variables = {"DJANGO_SETTINGS_MODULE": settings} if settings else {}
+    return replace(spec, runner=spec.runner or detected, variables=variables | spec.variables)
 
 
 def _with_given(needed: Needs, packages: tuple[str, ...]) -> Needs:

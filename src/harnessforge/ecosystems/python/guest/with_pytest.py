@@ -8,6 +8,7 @@ import os
 import re
 import runpy
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -112,13 +113,33 @@ class Reporter:
         self.channel.send("intrusions", found)
 
 
+def _survive_broken_plugins(manager: Any) -> None:
+    """An installed plugin that cannot be imported then costs only the tests that use it."""
+    load_all = manager.load_setuptools_entrypoints
+
+    def load(self: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return load_all(self, *arguments, **options)
+        except Exception as error:
+            frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+            point = next((frame.f_locals.get("ep") for frame in frames if frame.f_code is load_all.__code__), None)
+            if point is None or self.is_blocked(point.name):
+                raise
+            print(f"The plugin {point.name} is left out: {of_exception(error)}")
+            self.set_blocked(point.name)
+            return load(self, *arguments, **options)
+
+    manager.load_setuptools_entrypoints = load
+
+
 def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel) -> None:
     with contextlib.suppress(ImportError):  # The project may be one that pytest itself needs.
         importlib.import_module("pytest")
     sys.path += job["roots"]
     import pytest
-    from _pytest.config import Config
+    from _pytest.config import Config, PytestPluginManager
 
+    _survive_broken_plugins(PytestPluginManager)
     for name in ("pytest_make_collect_report", "pytest_runtest_makereport", "pytest_runtest_protocol"):
         pytest.hookimpl(hookwrapper=True, tryfirst=True)(getattr(Reporter, name))
     pytest.hookimpl(tryfirst=True)(Reporter.pytest_collection_finish)
