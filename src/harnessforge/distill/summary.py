@@ -37,6 +37,7 @@ def repos(cases: Sequence[Case], cards: Sequence[Card], risks: Mapping[str, str]
 def go_no_go(cases: Sequence[Case], cards: Sequence[Card], summaries: Sequence[RepoSummary]) -> list[Criterion]:
     milestones = sum(card.kind == "milestone" and card.difficulty.episodes > 0 for card in cards)
     useful = sum(card.useful for card in cards)
+    rate = useful * _MILESTONES / max(1, milestones)
     attempts = [case.facts for case in cases if case.work and not (case.no_evidence or case.facts.fork_turn)]
     hinted = {(facts.chain, facts.milestone_id) for facts in attempts if facts.hint_level}
     staged = sum(facts.origin != "model" for facts in attempts)
@@ -44,8 +45,8 @@ def go_no_go(cases: Sequence[Case], cards: Sequence[Card], summaries: Sequence[R
     return [
         Criterion(
             text=f"Three milestones give at least {_USEFUL_TASKS} useful tasks",
-            met=useful * _MILESTONES >= _USEFUL_TASKS * milestones if milestones >= _MILESTONES else None,
-            detail=f"{useful} useful tasks from {milestones} milestones.{caveat}",
+            met=rate >= _USEFUL_TASKS if milestones >= _MILESTONES else None,
+            detail=f"{useful} useful tasks from {milestones} milestones: {rate:.1f} for every three.{caveat}",
         ),
         Criterion(
             text="At least one milestone needed L1 or more",

@@ -11,6 +11,7 @@ from harnessforge.signals.shell import Call, calls
 
 SUBMISSION = "submit"
 _INLINE = " (inline)"
+_FILTERS = frozenset({"grep", "egrep", "rg", "awk", "sed", "wc"})
 MAX_LINE = 300
 MAX_LINES = 40
 
@@ -28,11 +29,12 @@ _EXCEPTION = re.compile(r"(?:E +)?(?:[\w.]*(?:Error|Exception|DoesNotExist)(?::|
 _BARE_ASSERT = re.compile(r"^ +(assert .*)\n(?: +[~^]+\n)?AssertionError$", re.MULTILINE)
 _SAYS_FAILED = re.compile(
     r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|[Ff]ail(?:ed|ure)|ERROR|[Mm]ismatch|MISMATCH|[Ii]ncorrect|INCORRECT"
-    r"|(?<![Nn]ot )(?<!NOT )(?:[Rr]eproduced|REPRODUCED)|[Cc]ould not|NOT (?!repro)[a-z]+|not found|[Uu]nexpected)(?![\w/(=-])"
+    r"|[Rr]eproduced|REPRODUCED|[Cc]ould not|NOT [a-z]+|not found|[Uu]nexpected)(?![\w/(=-])"
     r"|(?:^|\s)(?:\w*Error|error|\w*[Ee]xception)(?:\[\w+\])?:|[✗❌]"
 )
 _SAYS_PASSED = re.compile(
     r"\b(?:SUCCESS|[Ss]uccess|PASS(?:ED)?|[Pp]assed|OK)\b|[✓✅]|(?<![Uu]n)(?:as |[Cc]aught )expected|[Cc]orrectly"
+    r"|(?:[Nn]ot|NOT) (?:reproduced|REPRODUCED)"
 )
 _NO_FAILURES = re.compile(
     r"\b0 (?:fail|error)|(?:fail\w*|errors?)[:=] ?(?:0|None|\[\])(?!\S*\d)|\b[Nn]o (?:fail|error)"
@@ -66,7 +68,7 @@ class Run(NamedTuple):
             return True
         if self.subject == earlier.subject and (self.passed is not None or self.subject == SUBMISSION):
             return self.passed == earlier.passed and self.failure > earlier.failure
-        if self.subject == earlier.subject and _without_noise(self.error) != _without_noise(earlier.error):
+        if self.passed is None and _without_noise(self.error) != _without_noise(earlier.error):
             return False
         return self.failure < earlier.failure or self.failure > earlier.failure
 
@@ -84,12 +86,18 @@ def run_of(step: Step) -> Run | None:
     started = [call for call in calls(step.action.content) if is_script(call) or is_runner(call)]
     if not started:
         return None
-    return _run(_subject(started[-1]), _failure_lines(step, any(map(is_runner, started))), passed)
+    lines = _failure_lines(step, any(map(is_runner, started)))
+    filtered = any(call.piped and call.program in _FILTERS for call in calls(step.action.content))
+    if filtered and passed is None and not (lines and step.observation):
+        # A filter may have hidden the failure.
+        return None
+    return _run(_subject(started[-1]), lines, passed)
 
 
 def _run(subject: str, lines: list[str], passed: int | None) -> Run:
     lines = [line.strip()[:MAX_LINE] for line in lines if line.strip()][-MAX_LINES:]
-    error = next((line for line in reversed(lines) if _EXCEPTION.match(line)), lines[-1] if lines else "")
+    raised = (line for line in reversed(lines) if _EXCEPTION.match(line) and not line.startswith("Error"))
+    error = next(raised, lines[-1] if lines else "")
     return Run(subject, frozenset(map(_without_noise, lines)), error, passed)
 
 
