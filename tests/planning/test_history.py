@@ -67,6 +67,17 @@ def test_work_done_on_a_development_branch_is_read_there(repo):
     assert [unit.title for unit in units_of(repo) if unit.source.size] == ["Add b", "Add c"]
 
 
+def test_a_branch_that_only_caught_up_with_the_main_line_does_not_replace_it(repo):
+    for name in "bcd":
+        change(repo, f"Add {name}", name)
+    repo.git("checkout", "-q", "-b", "stable", "v1")
+    change(repo, "Backport", "e")
+    repo.git("merge", "-q", "main", "-m", "Merge branch 'main' into stable")
+    repo.git("checkout", "-q", "main")
+    repo.git("merge", "-q", "--no-ff", "stable", "-m", "Merge branch 'stable'")
+    assert [unit.title for unit in units_of(repo)] == ["Add b", "Add c", "Add d", "Merge branch 'stable'"]
+
+
 def test_a_tag_off_the_main_line_stands_for_where_they_parted(repo):
     repo.git("checkout", "-q", "-b", "old")
     repo.commit("Backport", {"app/old.py": "old = 1\n"}, tag="v1.1")
@@ -86,6 +97,17 @@ def test_a_change_and_its_tests_committed_apart_are_one_unit(repo):
     commits = repo.commit("Test b", {"tests/test_b.py": "t = 1\n"}), repo.commit("Add b", {"app/b.py": "b = 1\n"})
     (unit,) = units_of(repo)
     assert (unit.commits, unit.title) == (commits, "Add b")
+
+
+def test_pull_requests_that_only_landed_side_by_side_stay_apart(repo):
+    repo.commit("Mend a test (#1)", {"tests/test_b.py": "t = 1\n"})
+    repo.commit("Add c (#2)", {"app/c.py": "c = 1\n"})
+    assert len(units_of(repo)) == 2
+
+
+def test_a_fix_that_only_moves_brackets_is_no_formatting(repo):
+    repo.commit("Pass one tuple", {"app/a.py": "a = f((1, 2))\n", "tests/test_a.py": "t = 1\n"})
+    assert reasons(repo) == [None]
 
 
 def test_reverted_work_is_free_until_it_lands_again(repo):

@@ -82,7 +82,7 @@ def test_the_funnel_adds_up(mined):
 def test_every_milestone_has_hints(mined):
     forge, planned = mined
     for milestone in planned.plan.milestones:
-        assert {0, 3, 4} <= {hint.level for hint in read_hints(forge, "shop", milestone)}
+        assert {2, 3, 4} <= {hint.level for hint in read_hints(forge, "shop", milestone)}
 
 
 def test_the_forge_holds_no_path_of_this_machine(shop, mined):

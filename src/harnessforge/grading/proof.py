@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from harnessforge.disclosure import FileEdit
 from harnessforge.ecosystems.protocol import Symbol, TestRun
-from harnessforge.grading.grader import Grader
+from harnessforge.grading.grader import HANGS, Grader
 from harnessforge.records.plan import Proof
 from harnessforge.settings.environment import EnvironmentSpec
 
-FLAKY, HANGS = "flaky", "hangs"
+FLAKY = "flaky"
 FAILS_AT_END = "does not pass at the end"
 NO_FAILING_TEST, ENVIRONMENT_BROKEN = "no failing test", "environment broken"
 
@@ -91,6 +91,7 @@ class Trial:
             targets=sorted(test for test, verdict in verdicts.items() if verdict == "target"),
             guards=sorted(test for test, verdict in verdicts.items() if verdict == "guard"),
             ungraded=ungraded,
+            intrusions=sorted({what for end in ends for what in end.intrusions}),
             seconds=round(ends[0].seconds, 1),
         )
         if not proof.targets:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from harnessforge.planning.lines import Lines
 from harnessforge.planning.units import Unit
 
+FORMATTING = re.compile(r"(?i)\b(re)?format(ted|ter)?\b|lint|style|ruff|black|prettier|fmt|pre-commit|dependenc")
 VERSION_LINE = re.compile(rb"(?i)\s*[\w .:\[\]]*version\w*\b[^=]*=\s*[\"'(]v?\d.*\s*|\s*")
 
 
@@ -25,7 +25,8 @@ def _reason(unit: Unit, max_lines: int) -> str | None:
         return "branch merge"
     if all(VERSION_LINE.fullmatch(line) for line in source.added + source.removed):
         return "version bump"
-    if _bare(source.added) == _bare(source.removed) and _reflowed(source):
+    # Indentation and brackets can change what code does, so the title must agree.
+    if FORMATTING.search(unit.title) and _bare(source.added) == _bare(source.removed):
         return "formatting"
     if not unit.paths("test"):
         return "no test change"
@@ -35,11 +36,6 @@ def _reason(unit: Unit, max_lines: int) -> str | None:
 def _bare(lines: list[bytes]) -> bytes:
     """Code without what a formatter changes."""
     return re.sub(rb"[\s,()]", b"", b"".join(lines)).replace(b"'", b'"')
-
-
-def _reflowed(source: Lines) -> bool:
-    """False if whole lines were only moved or indented, which can change what they do."""
-    return [line.strip() for line in source.added] != [line.strip() for line in source.removed]
 
 
 def _reverted(units: Sequence[Unit]) -> set[Unit]:

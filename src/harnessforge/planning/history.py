@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -12,7 +13,8 @@ from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.planning.units import Unit
 from harnessforge.records.store import Change, Entry, Store
 
-YEAR = 365 * 24 * 3600
+DAY = 24 * 3600
+YEAR = 365 * DAY
 LASTING_BRANCH = re.compile(
     r"main|master|trunk|stable|dev(el(op(ment)?)?)?|next|(release|maint(enance)?|stable)s?([-/_].*)?|v?\d+(\.(\d+|x))+.*",
     re.IGNORECASE,
@@ -28,8 +30,7 @@ def read_units(store: Store, ecosystem: Ecosystem, first: str | None, last: str,
 
     `first` need not lie on that line: the line then starts where the two parted.
     """
-    line = list(_main_line(store, ecosystem, first, last, years))[::-1]
-    steps = [(str(parent.id), str(commit.id)) for parent, commit in pairwise(line)]
+    steps = list(pairwise(_main_line(store, ecosystem, first, last, years)))
     units: list[Unit] = []
     for (before, after), changes in zip(steps, _changes(store, steps), strict=True):
         unit = unit_of(store, ecosystem, len(units), before, after, changes)
@@ -51,30 +52,34 @@ def unit_of(
     )
 
 
-def _main_line(
-    store: Store, ecosystem: Ecosystem, first: str | None, last: str, years: float
-) -> Iterator[pygit2.Commit]:
-    """From `last` back to the commit that the range starts from."""
-    commit = store.repo[last].peel(pygit2.Commit)
-    oldest = commit.commit_time - years * YEAR
-    in_range = set(store.git("rev-list", last, f"^{first}").decode().split()) if first else set()
-    while commit.parent_ids and (str(commit.id) in in_range if first else commit.commit_time >= oldest):
-        yield commit
-        commit = _previous(store, ecosystem, commit)
-    yield commit
+def _main_line(store: Store, ecosystem: Ecosystem, first: str | None, last: str, years: float) -> list[str]:
+    """The commit that the range starts from, and those up to `last`. Where there are two ways, the longer one."""
+    since = int(store.repo[last].peel(pygit2.Commit).commit_time - years * YEAR)
+    bound = f"^{first}" if first else f"--max-age={max(since, 0)}"
+    in_range = store.git("rev-list", "--topo-order", last, bound).decode().split()
+    ways, reached = {}, {last}
+    for commit in in_range:
+        if commit in reached:
+            ways[commit] = _ways_back(store, ecosystem, commit)
+            reached.update(ways[commit])
+    lengths: Counter[str] = Counter()
+    for commit in reversed(ways):
+        lengths[commit] = 1 + max((lengths[parent] for parent in ways[commit]), default=0)
+    line = [last]
+    while ways.get(line[-1]):
+        line.append(max(ways[line[-1]], key=lambda parent: lengths[parent]))
+    return line[::-1]
 
 
-def _previous(store: Store, ecosystem: Ecosystem, commit: pygit2.Commit) -> pygit2.Commit:
-    """The first parent, unless a lasting branch was taken over whole: the work was then done on that branch."""
-    if _is_branch_merge(commit):
-        merged = commit.parents[1]
-        differing = [
-            any(ecosystem.role(change.path) == "source" for change in store.changes(str(parent.id), str(commit.id)))
-            for parent in (commit.parents[0], merged)
-        ]
-        if differing == [True, False]:
-            return merged
-    return commit.parents[0]
+def _ways_back(store: Store, ecosystem: Ecosystem, commit: str) -> list[str]:
+    """The first parent. Also a lasting branch that was taken over whole, since the work may have been done there."""
+    found = store.repo[commit].peel(pygit2.Commit)
+    parents = [str(parent) for parent in found.parent_ids]
+    if _is_branch_merge(found):
+        (changes,) = _changes(store, [(parents[1], commit)])
+        if not any(ecosystem.role(change.path) == "source" for change in changes):
+            return parents[:2]
+    return parents[:1]
 
 
 def _is_branch_merge(commit: pygit2.Commit) -> bool:
@@ -103,8 +108,11 @@ def _changes(store: Store, steps: Sequence[tuple[str, str]]) -> list[list[Change
 
 
 def _belong_together(older: Unit, newer: Unit) -> bool:
-    """Whether one holds only a change and the other only tests, committed within a day."""
-    if older.branch_merge or newer.branch_merge or abs(newer.time - older.time) > 24 * 3600:
+    """Whether one holds only a change and the other only tests, as plain commits by one author within a day."""
+    one, other = (unit.store.repo[unit.after].peel(pygit2.Commit) for unit in (older, newer))
+    merged = any(len(commit.parent_ids) > 1 for commit in (one, other))
+    squashed = any(re.search(r"\(#\d+\)$", unit.title) for unit in (older, newer))
+    if merged or squashed or one.author.raw_email != other.author.raw_email or abs(newer.time - older.time) > DAY:
         return False
     holds = {(bool(unit.paths("source")), bool(unit.paths("test"))) for unit in (older, newer)}
     return holds == {(True, False), (False, True)}

@@ -44,9 +44,8 @@ def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings) -
 
 def as_commit(store: Store, tree: str, upstream: str, time: int) -> str:
     """Upstream's commit if it has this tree. Else one with no parent, so that no history leads to the answer."""
-    commit = (
-        upstream if store.tree_of(upstream) == tree else store.commit(tree, "Cut from upstream's history", (), time)
-    )
+    same = store.tree_of(upstream) == store.tree_of(tree)
+    commit = upstream if same else store.commit(tree, "Cut from upstream's history", (), time)
     store.keep(commit)
     return commit
 

@@ -7,13 +7,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
 from harnessforge.disclosure import file_edits
+from harnessforge.planning.history import YEAR
 from harnessforge.planning.units import Unit
 
-ONE_TOPIC = 0.30
+ONE_TOPIC = 0.25
 """Work this close is on one topic."""
-RELATED = 0.05
+RELATED = 0.07
 """Work this close may share a maintenance milestone."""
-WEIGHTS = {"test file": 0.25, "definition": 0.25, "word": 0.40, "source file": 0.10}
+WEIGHTS = {"test file": 0.15, "source file": 0.05, "definition": 0.25, "word": 0.55}
+"""Sharing files alone is never enough for one topic."""
+HALF_AS_CLOSE_AFTER = 4 * YEAR
 FILLER = re.compile(
     "a|add|allow|an|and|are|as|at|be|been|but|by|can|chang|correct|do|doe|don|fix|for|from|handl|has|hav|if|improv|in|"
     "instead|into|is|issu|it|its|mak|merg|mor|new|no|not|now|of|on|only|or|pull|refactor|set|should|so|support|test|"
@@ -66,7 +69,8 @@ class Themes:
             shared = math.fsum(weight * theirs.get(clue, 0) for clue, weight in self._vectors[older].items())
             linked = bool(self._issues[older] & self._issues[newer]) or pair in self._suggested
             builds_on = not older.introduced.isdisjoint(newer.mentioned)
-            self._pairs[pair] = shared + ONE_TOPIC * linked + ONE_TOPIC / 2 * builds_on
+            recency = 0.5 ** (abs(newer.time - older.time) / HALF_AS_CLOSE_AFTER)
+            self._pairs[pair] = (shared + ONE_TOPIC / 2 * builds_on) * recency + ONE_TOPIC * linked
         return self._pairs[pair]
 
 

@@ -108,6 +108,8 @@ class Proof(Record, kw_only=True):
     guards: list[str] = []
     ungraded: dict[str, str] = {}
     """Tests left out, each with its reason: flaky, hanging, failing at the end, or pinning a private detail."""
+    intrusions: list[str] = []
+    """What upstream's own code does to the test runner, and so is no tampering."""
     seconds: float = 0
 
     @property
