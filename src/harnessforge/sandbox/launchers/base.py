@@ -165,6 +165,8 @@ def identity_files(user: int, group: int) -> dict[str, Path]:
         "hosts": f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n",
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
         "resolv.conf": "",
+        # Docker Desktop can show a shared folder as another user's, which git would refuse.
+        "gitconfig": "[safe]\n\tdirectory = *\n",
     }
     folder = cache_dir() / "etc" / f"{user}-{group}"
     for name, text in texts.items():
