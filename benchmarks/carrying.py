@@ -89,9 +89,7 @@ def main():
         info = find_trajectory(forge, episode).info
         carried = info.carried
         before, kept = before + carried.lines_before, kept + carried.lines_kept
-        print(
-            f"{info.milestone_id:4} {result.status:15} {carried.lines_kept:4} of {carried.lines_before:4} lines carried in"
-        )
+        print(f"{info.milestone_id:4} {result.status:15} {carried.lines_kept:4} of {carried.lines_before:4} lines kept")
         if carried.forced:
             forced = chain.proof(carried.forced)
             verdict = chain.grader.grade(info.start_tree, info.start_tree, forced, guards=[])

@@ -61,7 +61,8 @@ def test_forge_plans_runs_forks_distils_and_reports(shop, tmp_path):
         done = cli(*arguments)
         assert done.returncode == 0, done.stderr
         asked = len(endpoint.requests)
-        assert (cli(*arguments).stdout, len(endpoint.requests)) == (done.stdout, asked)
+        again = cli(*arguments)
+        assert (again.stdout, len(endpoint.requests)) == (done.stdout, asked), again.stderr
     assert {bool(found.info.parent) for found in trajectories(forge)} == {False, True}
     assert read_manifest(forge).fork_points[0].worth == 1
     assert (forge.report_dir / "index.html").exists()

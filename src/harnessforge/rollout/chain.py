@@ -6,6 +6,7 @@ from harnessforge.errors import InputError
 from harnessforge.grading import Grader
 from harnessforge.records.episode import EpisodeInfo
 from harnessforge.records.forge import Forge
+from harnessforge.records.measures import graded_tests
 from harnessforge.records.plan import Milestone, Proof, read_plan, read_proof
 from harnessforge.records.verdict import Verdict
 from harnessforge.sandbox.protocol import Runtime
@@ -45,9 +46,7 @@ class Chain:
     def grade(self, info: EpisodeInfo, tree: str) -> Verdict:
         """The Verifier: the hidden tests' verdict on a tree of this episode."""
         proof = self.proof(info.milestone_id)
-        wanted = set(info.targets)
-        targets = [test for test in proof.targets if test in wanted]
+        targets, guards = graded_tests(info, proof)
         if not targets:
             raise InputError(f"The tests of {info.id} have changed. Run `harnessforge regrade {self.name}`.")
-        guards = [test for test in (*proof.guards, *proof.targets, *info.extra_guards) if test not in wanted]
         return self.grader.grade(tree, info.start_tree, proof, targets, guards)
