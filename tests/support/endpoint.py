@@ -55,7 +55,7 @@ class Refusal:
 
 @dataclass
 class Stall:
-    """Half of a reply's body; then silence, or with `drip` a space every so many seconds."""
+    """Half of a body, or a stream with no end; then silence, or with `drip` a space every so many seconds."""
 
     reply: Reply
     drip: float | None = None
@@ -234,15 +234,19 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(answer, Refusal):
             return self.refuse(answer)
         body = endpoint.body(request, answer)
-        if isinstance(answer, Stall):
-            return self.stall(json.dumps(body).encode(), answer.drip)
         if request.body.get("stream") and provider == "anthropic":
             events = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _anthropic_events(body))
-            return self.send(200, events.encode(), {"content-type": "text/event-stream"})
-        return self.send(200, body)
+            data, headers = events.encode(), {"content-type": "text/event-stream"}
+            half = data.index(b"event: message_delta")
+        else:
+            data, headers = json.dumps(body).encode(), {}
+            half = len(data) // 2
+        if isinstance(answer, Stall):
+            return self.stall(data[:half], headers, answer.drip)
+        return self.send(200, data, headers)
 
-    def stall(self, data, drip):
-        self.send(200, data[: len(data) // 2], length=len(data) + 100_000)
+    def stall(self, data, headers, drip):
+        self.send(200, data, headers, length=len(data) + 100_000)
         while not self.server.closed.wait(drip):
             self.wfile.write(b" ")
             self.wfile.flush()

@@ -1,5 +1,8 @@
 """One scripted solution of `shop` M1, with a hint and a failed submission, that every kind of Dev must record alike."""
 
+import os
+from pathlib import Path
+
 from harnessforge.records.trajectory import trajectories
 from support.chains import SOLVE, TEST
 from support.endpoint import ask_mentor, bash, submit
@@ -13,6 +16,13 @@ SOLUTION = [
     bash(SOLVE["M1"], "I will add it."),
     submit("Done."),
 ]
+
+
+def chain_variables():
+    """What a process with an empty home needs, to find the chain's environment and its Python without the network."""
+    folders = {"PYENV_ROOT": ".pyenv", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"}
+    found = {name: os.environ.get(name) or str(Path.home() / folder) for name, folder in folders.items()}
+    return found | {"HARNESSFORGE_CACHE": os.environ["HARNESSFORGE_CACHE"]}
 
 
 def only_episode(forge):

@@ -61,7 +61,7 @@ class EnvironmentManager:
         self._steps = 0
 
     def reset(self, kwargs: Sequence[Json] | None = None) -> tuple[Json, list[Json]]:
-        """`kwargs`, the dataset's `env_kwargs`, may name a `task` for each episode. Otherwise tasks are dealt in turn."""
+        """`kwargs`, the dataset's `env_kwargs`, may name each episode's `task`. Otherwise tasks are dealt in turn."""
         self.close()
         if kwargs is not None and all(row and row.get("task") for row in kwargs):
             tasks = [str(row["task"]) for row in kwargs]

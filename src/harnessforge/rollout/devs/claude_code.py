@@ -62,6 +62,7 @@ class _Session:
         self._episode, self._model = episode, model
         self._results: dict[str, Future[str]] = {}
         self._checked = False
+        self._owes_notice = False
 
     def result(self, call: ToolCall) -> Future[str]:
         """The MCP call may come before or after its reply is whole. It runs nothing itself."""
@@ -80,9 +81,10 @@ class _Session:
                 if episode.done:
                     return
             elif event.get("type") == "result":
-                if event.get("is_error") or not episode.steps or episode.steps[-1].action.call_id:
+                if event.get("is_error") or not self._owes_notice:
                     raise self._failure(str(event.get("result") or event.get("errors") or event.get("subtype")))
                 claude.say(tool_result(episode.steps[-1]))
+                self._owes_notice = False
             elif event.get("subtype") == "init":
                 self._check_tools(event)
             elif event.get("subtype") == "compact_boundary" or (event.get("type") == "user" and not self._ours(event)):
@@ -92,6 +94,10 @@ class _Session:
     def _take_turn(self, completion: Completion) -> None:
         if not self._checked:
             raise self._failure("it did not list its tools")
+        if self._owes_notice:
+            # Claude Code has urged the model on by itself.
+            self._diverged()
+        self._owes_notice = not completion.reply.calls
         steps = self._episode.take_turn(completion.reply, self._model.pricing.priced(completion.usage))
         # At the end the process is stopped first, so that it spends nothing more.
         for call, step in zip(completion.reply.calls, steps, strict=False) if not self._episode.done else ():

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, TextIO
@@ -42,4 +43,10 @@ def serve_tools(
     server.list_tools()(list_tools)
     # The Episode checks the arguments, and records a malformed call.
     server.call_tool(validate_input=False)(call_tool)
+    logging.getLogger().addFilter(_is_news)
     asyncio.run(run())
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Clients try a newer handshake first. The library refuses it rightly, but logs a hundred lines."""
+    return "server/discover" not in record.getMessage()
