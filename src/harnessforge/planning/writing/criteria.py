@@ -1,9 +1,12 @@
 """The acceptance criteria: what each new or changed test checks, in words and values."""
 
+import re
+from pathlib import PurePosixPath
+
 from harnessforge.disclosure import leaf, names_in
 from harnessforge.planning.writing.cases import Case
 from harnessforge.planning.writing.expectations import title_of
-from harnessforge.planning.writing.facts import Fact, narrated
+from harnessforge.planning.writing.facts import Fact, narrated, without
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.messages import quoted, template
@@ -24,12 +27,14 @@ def criteria(demands: list[Demand], secrets: Secrets) -> str:
     cases = min(MOST_CASES, CASES_IN_ALL // max(1, sum(bool(demand.expects.cases) for demand in new)))
     facts = max(2, min(MOST_FACTS, FACTS_IN_ALL // max(1, sum(bool(demand.expects.facts) for demand in new))))
     topics: dict[str, dict[str, list[str]]] = {}
+    seen = set()
     written: dict[object, list[Demand]] = {}
     for demand in new:
         written.setdefault((demand.reach.home, demand.reach.definition or demand.reach.name), []).append(demand)
     for demand, *heirs in written.values():
         title, said = secrets.kept(demand.expects.title), _said(demand, secrets, cases, facts)
-        if title or said:
+        if (title or said) and (title, said) not in seen:
+            seen.add((title, said))
             topic = secrets.kept(listed(dict.fromkeys(map(_topic, [demand, *heirs[:3]]))))
             titles = topics.setdefault(topic, {}).setdefault(said, [])
             titles += [] if _repeats(title, secrets.kept(demand.expects.doc)) else [title]
@@ -41,7 +46,10 @@ def criteria(demands: list[Demand], secrets: Secrets) -> str:
 
 
 def _topic(demand: Demand) -> str:
-    return title_of(leaf(demand.reach.name.rpartition(".")[0]), set()) or title_of(demand.reach.file.stem, set())
+    """The test's class, or else its file, or else its folder."""
+    path = PurePosixPath(demand.reach.file.edit.path)
+    stem = "" if re.search(r"\d{2}$|^tests?$", demand.reach.file.stem) else demand.reach.file.stem
+    return title_of(leaf(demand.reach.name.rpartition(".")[0]) or stem or path.parent.name, set())
 
 
 def _repeats(title: str, doc: str) -> bool:
@@ -81,7 +89,7 @@ def _telling(demand: Demand, limit: int) -> list[Fact]:
     """The first facts of a test that says little else, up to one about a new name. Counts are never guessable."""
     expects = demand.expects
     shown = " ".join([*map(quoted, expects.texts), *(new for _, new in expects.revisions)])
-    found = [fact for fact in expects.facts if fact.value.strip("`\"'") not in shown or len(fact.value) < 8][:MAX_FACTS]
+    found = without(expects.facts, lambda fact: len(fact.value) > 7 and fact.value.strip("`\"'") in shown)[:MAX_FACTS]
     if counts := [index for index, fact in enumerate(found) if fact.is_count]:
         return found[: counts[-1] + 1]
     terms = {term for need in demand.needs for term in need.terms}

@@ -9,7 +9,7 @@ from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.prose import as_sentence, fenced, listed
 
-MAX_EXAMPLE_LINES = 16
+MAX_EXAMPLE_LINES = 20
 
 
 def safe(found: list[Passage], secrets: Secrets, example_lines: int = MAX_EXAMPLE_LINES) -> list[Passage]:

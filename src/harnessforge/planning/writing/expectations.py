@@ -86,7 +86,11 @@ def _comments(reach: Reach) -> list[Passage]:
     declared = next((n for n in lines if leaf(reach.definition.name) in edit.lines[n - 1]), lines.start)
     written = (edit.lines[n - 1].strip() for n in range(declared, lines.stop) if n in edit.added)
     remarks = "\n".join(line.lstrip("#/ ") if line.startswith(("#", "//")) else "" for line in written)
-    return [p for p in passages(remarks) if len(p.text.split()) > 4 and not re.search(r" = |\);|^assert", p.text)]
+    return [
+        p
+        for p in passages(remarks)
+        if len(p.text.split()) > 4 and not re.search(r" = |\);|^assert|TODO|FIXME|XXX|pragma|noqa", p.text)
+    ]
 
 
 def _as_prose(found: list[Passage]) -> str:
@@ -119,11 +123,11 @@ def _is_expected_text(site: Site) -> bool:
     if site.use.kind != "string" or len(text) > MAX_TEXT_CHARS or not re.search(r"[^\W\d_]", text):
         return False
     head = re.sub(STRING, '""', _head(site))
-    if not is_asserted(site) or _NEGATIVE.search(head) or re.fullmatch(r"\s*[\w-]+\s*", text):
+    if not is_asserted(site) or _NEGATIVE.search(head) or re.fullmatch(r"\s*[\w-]+\s*|\S*\{\w+\}\S*", text):
         return False
     is_remark = re.search(r"^\s*assert [^\n]*,\s*(?:\(?\s*\w?\"\"\s*)$|^\s*\),\s*\w?\"\"", head, re.MULTILINE)
     is_argument = re.search(
-        r"\.(?!assert|raises|warns|escape|starts|ends|to|match)\w+\([^()]*\"\"", head.split("\n")[-1]
+        r"\b(?!assert|expect|raises|warns|escape|starts|ends|to|match)\w+\([^()]*\"\"", head.split("\n")[-1]
     )
     return not (is_remark or is_argument or re.search(r"\"\"\s*:\s", head))
 

@@ -1,13 +1,15 @@
 """The values that a test observes, in words: after which step, what must be what."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from harnessforge.disclosure import names_in
 from harnessforge.planning.writing import brackets
 from harnessforge.planning.writing.prose import code, listed
 from harnessforge.planning.writing.reach import Reach
 
+MAX_STEPS = 3
 MAX_PART_CHARS = 120
 MAX_STATEMENT_LINES = 60
 _CHECK = re.compile(r"(?:[\w.]*\.)?(?:assert|require\.)[\w.]*!?(?=\()|expect(?=\()")
@@ -39,15 +41,30 @@ def facts(reach: Reach) -> list[Fact]:
     for line, statement in _statements(edit.lines, reach.definition.first_line, reach.definition.last_line):
         subject, value = _observation(statement)
         if value and line in edit.added and not _TRIVIAL.search(f"{subject} is {value}"):
-            found.append(Fact(tuple(steps[-2:]), subject, value))
+            found.append(Fact(tuple(steps[-MAX_STEPS:]), subject, value))
             steps = []
-        elif (
-            not subject and len(statement) <= MAX_PART_CHARS and re.fullmatch(r"(?!\w+ [^=]).*(?:\)| = .*)", statement)
-        ):
-            target = statement.partition(" = ")[0]
-            steps = [step for step in steps if not step.startswith(f"{target} = ")]
-            steps += [] if statement.startswith("warnings.") else [statement]
+        elif not subject and _is_step(statement):
+            target, _, value = statement.partition(" = ")
+            steps = [step for step in steps if not step.startswith(f"{target} = ") or target in names_in(value)]
+            steps.append(statement)
     return found
+
+
+def _is_step(statement: str) -> bool:
+    """A short call or assignment that can be read without the test's private helpers."""
+    is_simple = re.fullmatch(r"(?!\w+ [^=]|warnings\.).*(?:\)| = .*)", statement) and " if " not in statement
+    return bool(is_simple) and len(statement) <= MAX_PART_CHARS and not re.search(r"(?<![\w.])_\w+\(", statement)
+
+
+def without(found: list[Fact], unwanted: Callable[[Fact], bool]) -> list[Fact]:
+    """The steps of a fact that is left out pass to the next one."""
+    kept, steps = [], tuple[str, ...]()
+    for fact in found:
+        steps = (*steps, *fact.steps)[-MAX_STEPS:]
+        if not unwanted(fact):
+            kept.append(fact._replace(steps=steps))
+            steps = ()
+    return kept
 
 
 def narrated(found: list[Fact]) -> str:

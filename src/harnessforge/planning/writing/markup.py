@@ -4,6 +4,8 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
+INCLUDE = re.compile(r"(?:\{[*!]>?|\.\. literalinclude::)\s*[./]*([\w./-]+\.\w+).*")
+"""A line that stands for the content of an example file."""
 _UNDERLINE = re.compile(r"([=\-~^\"'+*#_.])\1{2,}")
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)]|#\.)\s+")
 _FENCE = re.compile(r"(`{3,}|~{3,})\s*(?:\{([\w:-]+)\})?[^`]*")
@@ -58,7 +60,9 @@ class _Reader:
         line = self.lines[self.at]
         text, indent = line.strip(), _indent(line)
         self.at += 1
-        if not text or (_UNDERLINE.fullmatch(text) and not _FENCE.fullmatch(text)) or _NOISE.match(text):
+        if INCLUDE.fullmatch(text):
+            self._example([text])
+        elif not text or (_UNDERLINE.fullmatch(text) and not _FENCE.fullmatch(text)) or _NOISE.match(text):
             self._close()
         elif fence := _FENCE.fullmatch(text):
             self._fenced(fence[1], fence[2])

@@ -209,12 +209,14 @@ def _new_modules(surface: Surface, usage: Usage) -> Iterator[Need]:
 def _assigned_attributes(surface: Surface, usage: Usage) -> Iterator[Need]:
     """Attributes that the source hangs on some other object as it runs, which no definition shows."""
     declared = {leaf(other.symbol.name) for other in surface.touched if other.owner}
+    stated = set()
     for edit, line, receiver, name, value in surface.assignments:
-        if name not in usage.unseen_attributes or name.endswith("__"):
+        if name not in usage.unseen_attributes or name.endswith("__") or name in stated:
             continue
         own = receiver in ("self", "cls", "this")
         if (own and name in declared) or (name not in surface.fresh and (own or not is_distinctive(name))):
             continue
+        stated.add(name)
         around = edit.enclosing(line)
         holder = " ".join(split_name(around.name.partition(".")[0] if own and around else receiver))
         setter = surface.visible(edit, line)

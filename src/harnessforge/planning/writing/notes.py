@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from harnessforge.disclosure import FileEdit, names_in
 from harnessforge.ecosystems.protocol import Ecosystem
-from harnessforge.planning.writing.markup import Passage, passages
+from harnessforge.planning.writing.markup import INCLUDE, Passage, passages
 from harnessforge.planning.writing.prose import plain, topic_words
 from harnessforge.records.store import EMPTY_TREE, Store
 
@@ -96,6 +96,10 @@ def _account(store: Store, ecosystem: Ecosystem, commit: str) -> Account:
     _read_files(
         account, [FileEdit.between(store, ecosystem, first, commit, c.path) for c in store.changes(first, commit)]
     )
+    for passage in [*account.notes, *account.docs]:
+        if included := INCLUDE.match(passage.example):
+            is_source = ecosystem.role(included[1]) == "source"
+            passage.example = "" if is_source else re.sub(r"\n{3,}", "\n\n", store.text(commit, included[1])).strip()
     return account
 
 
@@ -140,7 +144,8 @@ def new_passages(old: list[str], new: list[str], reworded: bool = True) -> tuple
     same = {passage.text for passage in before} & {passage.text for passage in after}
     gone, written = (cleaned([p for p in found if p.text not in same]) for found in (before, after))
     was, now = ({_gist(passage.text) for passage in found} for found in (gone, written))
-    unique = list({passage.text: passage for passage in written if _gist(passage.text) not in was}.values())
+    first = {passage.text: passage for passage in reversed(written)}
+    unique = [passage for passage in written if first[passage.text] is passage and _gist(passage.text) not in was]
     if not reworded:
         earlier = [topic_words(passage.text) for passage in gone]
         unique = [p for p in unique if not _rewords(topic_words(p.text), earlier)]
