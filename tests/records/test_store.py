@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.repos import tree
 
-from harnessforge.errors import InputError
-from harnessforge.records.store import EMPTY_TREE, Store, printable
+from harnessforge.errors import GitError, InputError
+from harnessforge.records.store import EMPTY_TREE, Entry, Store, printable
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9")
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -100,11 +100,13 @@ def test_a_commit_depends_only_on_its_arguments_and_a_kept_one_travels(store, tm
     assert Store(tmp_path / "copy.git").text(commit, "a") == "x"
 
 
-def test_a_missing_store_or_commit_is_one_clear_error(store, tmp_path):
+def test_a_missing_store_commit_or_file_is_one_clear_error(store, tmp_path):
     with pytest.raises(InputError, match="is missing"):
         Store(tmp_path / "absent.git")
     with pytest.raises(InputError, match="is not in"):
         store.tree_of("1" * 40)
+    with pytest.raises(GitError, match="complete clone"):
+        store.content(Entry("1" * 40))
 
 
 def test_a_name_that_is_not_utf8_can_be_printed():

@@ -3,30 +3,15 @@
 import os
 import signal
 import subprocess
-import sys
 import threading
 import tracemalloc
-from pathlib import Path
 
 import pytest
-from support.sandboxes import BareRuntime, eventually, long_sleep, running, sh
+from support.sandboxes import BareRuntime, eventually, long_sleep, other_process, running, sh
 
 from harnessforge.errors import SandboxError
 
-
-def program(store, base, call):
-    """The command line of another process that exits with the result of a method of `Sandboxes`."""
-    script = f"""
-import pathlib, sys
-sys.path.append({str(Path(__file__).parents[1])!r})
-from support.sandboxes import ARTIFACTS, BareRuntime, launched
-from harnessforge.records.store import Store
-from harnessforge.sandbox.protocol import Snapshot
-where = dict(store=Store(pathlib.Path({str(store.path)!r})), runtime=BareRuntime(), artifacts=ARTIFACTS)
-where |= dict(snapshot=Snapshot({base!r}), git_base={base!r})
-sys.exit(launched().{call})
-"""
-    return [sys.executable, "-c", script]
+SHELL = "sys.exit(launched().shell(**where))"
 
 
 def test_output_and_errors_come_together_with_the_exit_code(box):
@@ -117,7 +102,7 @@ def test_a_sandbox_outlives_the_thread_that_opened_it(start):
 
 def test_nothing_outlives_a_sigkill_of_our_process(store, base):
     sleep = long_sleep()
-    with subprocess.Popen(program(store, base, f"open(**where).run({sleep!r}, 600)")) as process:
+    with subprocess.Popen(other_process(store, base, f"launched().open(**where).run({sleep!r}, 600)")) as process:
         try:
             eventually(lambda: running(sleep))
         finally:
@@ -144,7 +129,7 @@ def test_a_closed_sandbox_refuses_work(box):
 
 def test_the_shell_gives_a_terminal_and_returns_its_exit_code(store, base):
     keyboard, terminal = os.openpty()
-    with subprocess.Popen(program(store, base, "shell(**where)"), stdin=terminal, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(other_process(store, base, SHELL), stdin=terminal, stdout=subprocess.PIPE) as process:
         shown = b""
         while b"sandbox:/workspace" not in shown:
             shown += (more := process.stdout.read1())
@@ -156,6 +141,6 @@ def test_the_shell_gives_a_terminal_and_returns_its_exit_code(store, base):
 
 
 def test_the_shell_runs_piped_input_to_its_end(store, base):
-    command = program(store, base, "shell(**where)")
+    command = other_process(store, base, SHELL)
     done = subprocess.run(command, input=b"cat pkg/core.py\nfalse\n", capture_output=True, check=False)
     assert (done.stdout, done.stderr, done.returncode) == (b"one\n", b"", 1)

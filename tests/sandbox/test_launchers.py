@@ -1,9 +1,13 @@
 """Choosing a launcher, and running with none."""
 
 import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
-from support.sandboxes import BareRuntime, eventually, launched, long_sleep, running, sh
+from support.sandboxes import BareRuntime, eventually, launched, long_sleep, other_process, running, sh
 
 from harnessforge.errors import SandboxError
 from harnessforge.sandbox.launchers.bundles import bundling_folders
@@ -31,6 +35,15 @@ def test_programs_that_cannot_start_are_quoted_and_none_is_never_chosen(monkeypa
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SandboxError, match=r"uid map: Permission denied.*user namespaces.*Cannot connect"):
         launched(kind="auto")
+
+
+def test_a_sandbox_that_has_a_route_out_is_refused(start, monkeypatch, tmp_path):
+    if len(Path("/proc/net/route").read_text().splitlines()) < 2:
+        pytest.skip("this machine has no route to share")
+    program(tmp_path, "bwrap", f'shift; exec {shlex.quote(shutil.which("bwrap"))} --unshare-pid --unshare-uts "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(SandboxError, match="is not offline"):
+        start(kind="bubblewrap")
 
 
 def test_a_launch_that_fails_says_why(start, tmp_path):
@@ -89,3 +102,24 @@ def test_applications_that_bundle_libraries_are_found_and_toolchains_are_spared(
 def test_those_applications_are_covered(start):
     box = start(kind="bubblewrap")
     assert sh(box, f"find /usr/local {' '.join(bundling_folders())} -mindepth 1") == ""
+
+
+@pytest.mark.parametrize(("limit", "value"), [("max_inotify_watches", 2), ("max_inotify_instances", 0)])
+def test_no_edit_is_lost_when_inotify_is_used_up(store, base, limit, value):
+    code = """
+with launched().open(**where) as box:
+    for text in "ab":
+        sh(box, f"printf {text} >pkg/deep/util.py")
+        print(store.text(box.snapshot().tree, "pkg/deep/util.py"))
+"""
+    # The limit is that of a new user namespace, and binds nothing outside it.
+    limited = ["unshare", "--map-root-user", "sh", "-ec", f'echo {value} >/proc/sys/user/{limit}; exec "$@"', "sh"]
+    done = subprocess.run([*limited, *other_process(store, base, code)], capture_output=True, text=True, check=False)
+    if done.stderr.startswith(("unshare:", "sh:")):
+        pytest.skip(f"this system gives user namespaces only to bubblewrap: {done.stderr}")
+    assert done.stdout == "a\nb\n", done.stderr
+
+
+def test_more_sandboxes_can_be_open_than_the_soft_limit_on_files_allows(store, base):
+    code = "sandboxes = launched(); print(len({sh(box, 'ls') for box in [sandboxes.open(**where) for _ in range(12)]}))"
+    assert subprocess.check_output(["prlimit", "--nofile=30:", *other_process(store, base, code)]) == b"1\n"

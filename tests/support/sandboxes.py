@@ -2,15 +2,18 @@
 
 import os
 import subprocess
+import sys
 import time
 import uuid
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harnessforge.sandbox import Sandboxes
 from harnessforge.sandbox.protocol import Mounts
 from harnessforge.settings.sandbox import SandboxSettings
 
 KIND = os.environ.get("HARNESSFORGE_TEST_SANDBOX", "bubblewrap")
+assert KIND in ("bubblewrap", "docker"), "the suite kills every process that it can see, so it needs a real sandbox"
 ARTIFACTS = frozenset({"__pycache__", "node_modules"})
 FILES = {
     "pkg/core.py": "one\n",
@@ -66,3 +69,17 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def other_process(store, base, code):
+    """The command line of a Python that runs `code`, in which `where` holds the arguments for a Dev's sandbox."""
+    script = f"""
+import pathlib, sys
+sys.path.append({str(Path(__file__).parents[1])!r})
+from support.sandboxes import ARTIFACTS, BareRuntime, launched, sh
+from harnessforge.records.store import Store
+from harnessforge.sandbox.protocol import Snapshot
+store = Store(pathlib.Path({str(store.path)!r}))
+where = dict(store=store, runtime=BareRuntime(), snapshot=Snapshot({base!r}), artifacts=ARTIFACTS, git_base={base!r})
+"""
+    return [sys.executable, "-c", script + code]

@@ -89,7 +89,13 @@ class Store:
 
     def content(self, entry: Entry) -> bytes:
         """A file's bytes. A submodule has none."""
-        return b"" if entry.mode == FileMode.COMMIT else self.repo[entry.id].read_raw()
+        try:
+            return b"" if entry.mode == FileMode.COMMIT else self.repo.odb.read(entry.id)[1]
+        except KeyError:
+            raise GitError(
+                f"The file {entry.id} is missing from {self.path}. Copy the whole forge directory, "
+                "or run `plan` again from a complete clone."
+            ) from None
 
     def text(self, tree: str, path: str) -> str:
         """A file's text; empty if there is no such file."""

@@ -2,9 +2,10 @@
 
 import os
 import pty
+import resource
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from harnessforge.errors import SandboxError
@@ -26,6 +27,7 @@ from harnessforge.settings.sandbox import SandboxSettings
 
 _LAUNCHERS: tuple[type[Launcher], ...] = (Bubblewrap, Docker, Unconfined)
 _CHECK_SECONDS = 300
+_OPEN_FILES = 10_240
 
 # Sends nothing: with no address and no route but loopback's, nothing could leave. (A kernel with tunnel modules
 # gives every namespace idle interfaces, so their names alone prove nothing.)
@@ -43,6 +45,7 @@ class Sandboxes:
         self.settings = settings
         self._launcher = _choose(settings)
         self.kind = self._launcher.kind
+        _allow_open_files()
         self._watcher = Watcher()
         self._checked: set[str] = set()
 
@@ -133,6 +136,14 @@ def _furnish(
     slot = Slot(store.path.stem, "dev" if git_base else "grading")
     cleanup.callback(slot.release)
     return Cell(slot, runtime, read_only), restore(slot, store, snapshot), snapshot.scratch
+
+
+def _allow_open_files() -> None:
+    """An episode holds about five descriptors, and the usual soft limit is 1,024 on Linux and 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
 
 
 def _choose(settings: SandboxSettings) -> Launcher:
