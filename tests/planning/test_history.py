@@ -62,6 +62,16 @@ def test_only_the_merge_of_a_lasting_branch_is_free(repo, message, reason):
     assert reasons(repo) == [None, reason]
 
 
+def test_a_merge_of_many_pull_requests_is_a_branch_merge_whatever_its_message(repo):
+    change(repo, "Add d", "d")
+    repo.git("checkout", "-q", "-b", "side", "v1")
+    for number, name in enumerate("bce"):
+        change(repo, f"Add {name} (#{number})", name)
+    repo.git("checkout", "-q", "main")
+    repo.git("merge", "-q", "-m", "Reconcile", "side")
+    assert reasons(repo) == [None, "branch merge"]
+
+
 def test_work_done_on_a_development_branch_is_read_there(repo):
     merge(repo, "develop", "Merge branch 'develop'", "b", "c")
     assert [unit.title for unit in units_of(repo) if unit.source.size] == ["Add b", "Add c"]

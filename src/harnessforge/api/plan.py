@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from harnessforge.ecosystems import detect_ecosystem, ecosystem_for
 from harnessforge.errors import InputError
 from harnessforge.grading import Grader
-from harnessforge.grading.proof import ENVIRONMENT_BROKEN
 from harnessforge.planning.checking import check_plan
 from harnessforge.planning.files import ChainFiles
 from harnessforge.planning.planner import Planner
@@ -64,9 +63,7 @@ def plan(
         else:
             if not force:
                 refuse_to_overwrite(files)
-            _mine(files, opened, scope, force)
-            files.ledger.request = request
-            files.save()
+            _mine(files, opened, scope, request, force)
         return _planned(forge, opened.name)
 
 
@@ -94,7 +91,7 @@ def check(forge: Forge, name: str) -> Planned:
         return _planned(forge, name)
 
 
-def _mine(files: ChainFiles, source: Source, scope: Scope, force: bool) -> None:
+def _mine(files: ChainFiles, source: Source, scope: Scope, request: str, force: bool) -> None:
     forge, store = files.forge, source.store
     ecosystem = detect_ecosystem(store, scope.last)
     grader = Grader.for_chain(forge, source.name, ecosystem.language)
@@ -117,6 +114,10 @@ def _mine(files: ChainFiles, source: Source, scope: Scope, force: bool) -> None:
         rejected=mined.rejections.records(),
     )
     publish(files, ecosystem, heading, mined.chain, force=force)
+    files.ledger.request, files.ledger.incomplete = request, mined.rejections.may_pass
+    files.save()
+    if files.ledger.incomplete:
+        log.warning("Some candidates could not be built or timed out: see `rejected`. The same command retries them.")
 
 
 def _worth_another_try(files: ChainFiles) -> bool:
@@ -125,8 +126,7 @@ def _worth_another_try(files: ChainFiles) -> bool:
     if not path.exists() or files.is_users(path):
         return not path.exists()
     planned = _planned(files.forge, files.name)
-    unbuilt = [r for r in planned.plan.rejected if r.reason == ENVIRONMENT_BROKEN]
-    return len(planned.proofs) < len(planned.plan.milestones) or (bool(unbuilt) and not files.recorded())
+    return len(planned.proofs) < len(planned.plan.milestones) or (files.ledger.incomplete and not files.recorded())
 
 
 def _planned(forge: Forge, name: str) -> Planned:

@@ -9,22 +9,26 @@ from functools import partial
 from msgspec.structs import replace
 
 from harnessforge.disclosure import FileEdit
-from harnessforge.ecosystems.protocol import Symbol, TestRun
+from harnessforge.ecosystems.protocol import TestRun
 from harnessforge.grading.grader import HANGS, Grader
 from harnessforge.records.plan import Proof
 from harnessforge.settings.environment import EnvironmentSpec
 
 FLAKY = "flaky"
 FAILS_AT_END = "does not pass at the end"
+FEW_TESTS = 500
 NO_FAILING_TEST, ENVIRONMENT_BROKEN = "no failing test", "environment broken"
 
 
 class UnprovedError(Exception):
-    """Why a piece of work is no milestone. `reason` is one of a few fixed phrases."""
+    """Why a piece of work is no milestone. `reason` is one of a few fixed phrases.
 
-    def __init__(self, reason: str, detail: str = "") -> None:
+    It is `passing` if the network or the machine's load may be to blame, so that another try could end otherwise.
+    """
+
+    def __init__(self, reason: str, detail: str = "", *, passing: bool = False) -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
-        self.reason, self.detail = reason, detail
+        self.reason, self.detail, self.passing = reason, detail, passing
 
 
 class Trial:
@@ -38,27 +42,35 @@ class Trial:
         self.at_end = partial(grader.run, end, environment)
 
     def first_targets(self) -> list[str]:
-        """The targets in the affected files, seen once. Cheap, and enough to tell which units are worth a proof."""
+        """The targets in the affected files, mostly seen once: enough to tell which units are worth a proof."""
         if not self.affected:
             raise UnprovedError(NO_FAILING_TEST, "no test file is affected")
         start = _finished(self.at_start(self.affected))
         if not start.unloadable and set(start.outcomes.values()) == {"passed"}:
             raise UnprovedError(NO_FAILING_TEST, "its tests already pass at the start")
         end = self._working(self.at_end(self.affected))
-        return self._sort([start], [end]).targets
+        first = self._sort([start], [end])
+        if start.unloadable or len(self._unchanged(first.targets)) < len(first.targets):
+            return first.targets
+        # When only old tests failed, chance is the likelier cause.
+        again = [self.at_start(self._files_of(first.targets), attempt=n, skip=_hanging(first)) for n in (1, 2)]
+        return self._sort([start, *again], [end]).targets
 
     def prove(self, files: Sequence[str], repeats: int) -> Proof:
         """Sorts the tests of `files` into targets, guards and those left ungraded. Raises `UnprovedError`.
 
-        Every file runs `repeats` times at the end. At the start only the files with a target need to run again.
+        Every file runs `repeats` times at the end. Of a large suite, only the files with a target do so at the start.
         """
         starts, ends = [_finished(self.at_start(files))], [self._working(self.at_end(files))]
         first = self._sort(starts, ends)
-        skip = [test for test, why in first.ungraded.items() if why == HANGS]
+        skip = _hanging(first)
+        at_start = files if len(ends[0].outcomes) <= FEW_TESTS else self._files_of(first.targets)
         for attempt in range(1, repeats):
-            starts.append(_finished(self.at_start(self._files_of(first.targets), attempt=attempt, skip=skip)))
+            starts.append(_finished(self.at_start(at_start, attempt=attempt, skip=skip)))
             ends.append(self._working(self.at_end(files, attempt=attempt, skip=skip)))
         proof = self._sort(starts, ends)
+        if not proof.guards:
+            self._refuse_a_dead_start(files)
         blocked = [test for test in proof.targets if self._file(test) in starts[0].unloadable]
         return replace(
             proof, import_targets=self._older(blocked), test_files=[f for f in files if f not in ends[0].unloadable]
@@ -113,15 +125,25 @@ class Trial:
             return "is not collected at the start"
         return "guard" if before == {"passed"} else "target"
 
+    def _refuse_a_dead_start(self, files: Sequence[str]) -> None:
+        """A start that passes none of its own tests gives the Dev nothing to work from, and every test is a target."""
+        own = self.grader.run(self.start, self.environment, self._held_by_start(files))
+        if (own.outcomes or own.unloadable) and "passed" not in own.outcomes.values():
+            raise UnprovedError("start broken", "it passes none of its own tests in the end's environment")
+
+    def _held_by_start(self, files: Sequence[str]) -> list[str]:
+        return [path for path in files if self.grader.store.entry(self.start, path)]
+
     def _older(self, tests: Sequence[str]) -> list[str]:
         """Those of the tests that the start has word for word, and passes."""
-        present = [path for path in self._files_of(tests) if self.grader.store.entry(self.start, path)]
-        if not present:
-            return []
-        passing = self.grader.run(self.start, self.environment, present).outcomes
-        edits = {path: self._edit(path) for path in present}
-        older = [(test, *self.grader.ecosystem.locate_test(test)) for test in tests if passing.get(test) == "passed"]
-        return [test for test, path, name in older if not _rewritten(edits[path], edits[path].new_symbols.get(name))]
+        own = self.grader.run(self.start, self.environment, self._held_by_start(self._files_of(tests)))
+        return self._unchanged([test for test in tests if own.outcomes.get(test) == "passed"])
+
+    def _unchanged(self, tests: Sequence[str]) -> list[str]:
+        """Those of the tests whose definition the change does not touch."""
+        edits = [self._edit(path) for path in self._files_of(tests)]
+        touched = {(edit.path, symbol.name) for edit in edits for symbol in edit.symbols if edit.touches(symbol)}
+        return [test for test in tests if self.grader.ecosystem.locate_test(test) not in touched]
 
     def _edit(self, path: str) -> FileEdit:
         return FileEdit.between(self.grader.store, self.grader.ecosystem, self.start, self.end, path)
@@ -136,14 +158,14 @@ class Trial:
 def _finished(run: TestRun) -> TestRun:
     """`run`, unless it was cut short: the tests that it never reached would look like failures."""
     if run.timed_out:
-        raise UnprovedError("tests time out", "raise `timeout` under [grading] if they are only slow")
+        raise UnprovedError("tests time out", "raise `timeout` under [grading] if they are only slow", passing=True)
     if run.broken:
-        raise UnprovedError(ENVIRONMENT_BROKEN, f"the test runner left no report: {run.log}")
+        raise UnprovedError(ENVIRONMENT_BROKEN, f"the test runner left no report: {run.log}", passing=True)
     return run
 
 
-def _rewritten(edit: FileEdit, symbol: Symbol | None) -> bool:
-    return symbol is not None and edit.touches(symbol)
+def _hanging(proof: Proof) -> list[str]:
+    return [test for test, why in proof.ungraded.items() if why == HANGS]
 
 
 def _no_target(ungraded: Mapping[str, str], unloadable: Sequence[str]) -> UnprovedError:

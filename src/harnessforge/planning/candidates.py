@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 
@@ -21,9 +22,13 @@ def jobs(settings: Settings) -> int:
     return settings.grading.jobs or os.cpu_count() or 1
 
 
-def open_trial(grader: Grader, start: str, end: str, date: datetime, given: EnvironmentSpec) -> Trial:
-    """Raises `BuildError`."""
-    return Trial(grader, start, end, grader.ecosystem.resolve(grader.store, end, date, given))
+@contextmanager
+def open_trial(grader: Grader, start: str, end: str, date: datetime, given: EnvironmentSpec) -> Iterator[Trial]:
+    """A trial in the environment that `end` had at `date`. One that cannot be built raises `UnprovedError`."""
+    try:
+        yield Trial(grader, start, end, grader.ecosystem.resolve(grader.store, end, date, given))
+    except BuildError as error:
+        raise UnprovedError(ENVIRONMENT_BROKEN, str(error), passing=True) from None
 
 
 def grade_units(grader: Grader, units: Sequence[Unit], settings: Settings) -> dict[Unit, list[str] | UnprovedError]:
@@ -33,9 +38,8 @@ def grade_units(grader: Grader, units: Sequence[Unit], settings: Settings) -> di
     def grade(unit: Unit) -> list[str] | UnprovedError:
         found: list[str] | UnprovedError
         try:
-            found = open_trial(grader, unit.before, unit.after, unit.date, settings.environment).first_targets()
-        except BuildError as error:
-            found = UnprovedError(ENVIRONMENT_BROKEN, str(error))
+            with open_trial(grader, unit.before, unit.after, unit.date, settings.environment) as trial:
+                found = trial.first_targets()
         except UnprovedError as error:
             found = error
         outcome = found.reason if isinstance(found, UnprovedError) else f"{len(found)} failing"

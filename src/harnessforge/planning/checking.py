@@ -93,12 +93,10 @@ class MilestoneCheck:
         try:
             names = introduced_names(store, self.grader.ecosystem, cut.start, end) if cut.untouched != cut.start else ()
             refuse_leaked_names(store, self.grader.ecosystem, cut, set(filter(is_distinctive, names)))
-            trial = open_trial(self.grader, cut.start, end, date, self._environment())
             named = {self.grader.ecosystem.locate_test(test)[0] for test in self.milestone.verify_tests}
             present = {path for path in named if store.entry(end, path)}
-            proof = trial.prove(sorted({*files_to_run(trial, settings.plan), *present}), settings.plan.repeats)
-        except BuildError as error:
-            raise BuildError(str(self._fault("environment", str(error)))) from None
+            with open_trial(self.grader, cut.start, end, date, self._environment()) as trial:
+                proof = trial.prove(sorted({*files_to_run(trial, settings.plan), *present}), settings.plan.repeats)
         except UnprovedError as error:
             raise self._refusal(error, cut) from None
         start = as_commit(store, without_early_tests(self.grader, cut, proof), self._base(end), time)
@@ -185,7 +183,7 @@ class MilestoneCheck:
                 "Choose the commit that adds the tested change, or set base_commit to one before the work.",
             )
         if error.reason == ENVIRONMENT_BROKEN:
-            return BuildError(str(self._fault("verify_commit", f"{error}. Set `environment` in the plan.")))
+            return BuildError(str(self._fault("verify_commit", f"{error}\nSet `environment` in the plan.")))
         return self._fault("verify_commit", f"{error}. Choose other commits.")
 
     def _commit(self, field: str, ref: str) -> str:

@@ -19,6 +19,7 @@ LASTING_BRANCH = re.compile(
     r"main|master|trunk|stable|dev(el(op(ment)?)?)?|next|(release|maint(enance)?|stable)s?([-/_].*)?|v?\d+(\.(\d+|x))+.*",
     re.IGNORECASE,
 )
+PULL_REQUEST = re.compile(r"^Merge pull request #\d+|\(#\d+\)$")
 MERGED_BRANCH = re.compile(
     r"merge (?:pull request #\d+ from [^/\s]+/|(?:remote-tracking branch '[^/\s]+/|branch |tag )?)['`\"]?([^\s'`\"]+)",
     re.IGNORECASE,
@@ -48,7 +49,7 @@ def unit_of(
     message = commit.raw_message.decode(errors="replace")
     changes = store.changes(before, after) if changes is None else changes
     return Unit(
-        store, ecosystem, position, before, (after,), message, commit.commit_time, changes, _is_branch_merge(commit)
+        store, ecosystem, position, before, (after,), message, commit.commit_time, changes, _is_branch_merge(store, commit)
     )
 
 
@@ -75,20 +76,26 @@ def _ways_back(store: Store, ecosystem: Ecosystem, commit: str) -> list[str]:
     """The first parent. Also a lasting branch that was taken over whole, since the work may have been done there."""
     found = store.repo[commit].peel(pygit2.Commit)
     parents = [str(parent) for parent in found.parent_ids]
-    if _is_branch_merge(found):
+    if _is_branch_merge(store, found):
         (changes,) = _changes(store, [(parents[1], commit)])
         if not any(ecosystem.role(change.path) == "source" for change in changes):
             return parents[:2]
     return parents[:1]
 
 
-def _is_branch_merge(commit: pygit2.Commit) -> bool:
-    named = len(commit.parent_ids) > 1 and MERGED_BRANCH.match(commit.raw_message.decode(errors="replace"))
-    if not named or not LASTING_BRANCH.fullmatch(named[1]):
+def _is_branch_merge(store: Store, commit: pygit2.Commit) -> bool:
+    """Whether a commit merges a lasting branch, going by that branch's name or by the pull requests that it holds."""
+    if len(commit.parent_ids) < 2:
         return False
-    # People also send pull requests from their fork's main branch. Only a lasting branch has merges of its own.
-    from_fork = "pull request" in named[0] and named[1] in ("main", "master", "dev", "develop")
-    return not from_fork or len(commit.parents[1].parent_ids) > 1
+    named = MERGED_BRANCH.match(commit.raw_message.decode(errors="replace"))
+    # People also send pull requests from their fork's main branch.
+    from_fork = named and "pull request" in named[0] and named[1] in ("main", "master", "dev", "develop")
+    if named and LASTING_BRANCH.fullmatch(named[1]) and not from_fork:
+        return True
+    merged = store.repo.walk(commit.parent_ids[1])
+    merged.hide(commit.parent_ids[0])
+    subjects = (one.raw_message.decode(errors="replace").partition("\n")[0] for one in merged)
+    return len({found[0] for subject in subjects if (found := PULL_REQUEST.search(subject))}) >= 3
 
 
 def _changes(store: Store, steps: Sequence[tuple[str, str]]) -> list[list[Change]]:
@@ -111,7 +118,7 @@ def _belong_together(older: Unit, newer: Unit) -> bool:
     """Whether one holds only a change and the other only tests, as plain commits by one author within a day."""
     one, other = (unit.store.repo[unit.after].peel(pygit2.Commit) for unit in (older, newer))
     merged = any(len(commit.parent_ids) > 1 for commit in (one, other))
-    squashed = any(re.search(r"\(#\d+\)$", unit.title) for unit in (older, newer))
+    squashed = any(PULL_REQUEST.search(unit.title) for unit in (older, newer))
     if merged or squashed or one.author.raw_email != other.author.raw_email or abs(newer.time - older.time) > DAY:
         return False
     holds = {(bool(unit.paths("source")), bool(unit.paths("test"))) for unit in (older, newer)}

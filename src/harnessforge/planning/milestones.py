@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harnessforge.errors import BuildError
 from harnessforge.grading import Grader
-from harnessforge.grading.proof import ENVIRONMENT_BROKEN, UnprovedError, without
+from harnessforge.grading.proof import without
 from harnessforge.planning.candidates import open_trial
 from harnessforge.planning.cutting import Bundle, Cut
 from harnessforge.planning.estimates import estimated_difficulty, estimated_turns
@@ -31,11 +30,8 @@ def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings) -
     """Raises `UnprovedError`."""
     newest = bundle[-1]
     refuse_leaked_names(grader.store, grader.ecosystem, cut, {name for unit in bundle for name in unit.introduced})
-    try:
-        trial = open_trial(grader, cut.start, cut.end, newest.date, settings.environment)
+    with open_trial(grader, cut.start, cut.end, newest.date, settings.environment) as trial:
         proof = trial.prove(files_to_run(trial, settings.plan), settings.plan.repeats)
-    except BuildError as error:
-        raise UnprovedError(ENVIRONMENT_BROKEN, str(error)) from None
     start = as_commit(grader.store, without_early_tests(grader, cut, proof), newest.before, newest.time)
     return replace(
         proof, start=start, end=as_commit(grader.store, cut.end, newest.after, newest.time), date=newest.date

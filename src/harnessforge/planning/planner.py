@@ -14,9 +14,9 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harnessforge.errors import InputError
+from harnessforge.errors import BuildError, InputError
 from harnessforge.grading import Grader
-from harnessforge.grading.proof import FLAKY, UnprovedError, without
+from harnessforge.grading.proof import ENVIRONMENT_BROKEN, FLAKY, UnprovedError, without
 from harnessforge.jobs import side_by_side
 from harnessforge.planning.bundling import Bundler, size
 from harnessforge.planning.candidates import grade_units, jobs
@@ -153,6 +153,9 @@ class Planner:
 
     def _reject(self, bundle: Bundle, error: UnprovedError) -> None:
         if bundle[0] in self.pinned:
-            raise InputError(f"--commit {bundle[0].after[:10]} cannot be a milestone: {error}. Pin another commit.")
+            refusal = f"--commit {bundle[0].after[:10]} cannot be a milestone: {error}"
+            if error.reason == ENVIRONMENT_BROKEN:
+                raise BuildError(f"{refusal}\nSet [environment] in harnessforge.toml.")
+            raise InputError(f"{refusal}. Pin another commit.")
         self.rejections.add(bundle, error)
         self.apart.update(bundle)

@@ -27,6 +27,11 @@ class Rejections:
     def __contains__(self, bundle: Bundle) -> bool:
         return bundle in self._failed
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether a candidate was lost to a fault that another try might not meet."""
+        return any(error.passing for error in self._failed.values())
+
     def add(self, bundle: Bundle, error: UnprovedError) -> None:
         self._failed[bundle] = error
 

@@ -122,7 +122,9 @@ class Ledger(Record, kw_only=True):
     """What `plan` and `check` wrote for a chain. A file that differs from it is the user's."""
 
     request: str = ""
-    """Names the range and options of the last `plan` that needs no second try."""
+    """Names the range and options of the last `plan` that finished."""
+    incomplete: bool = False
+    """That `plan` lost candidates to the network or to a timeout, so the same command tries them again."""
     files: dict[str, list[str]] = {}
     """Digests by path in the forge directory. A file that is being replaced has two."""
 

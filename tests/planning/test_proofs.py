@@ -1,0 +1,110 @@
+"""Proofs in the corners, on a project with `unittest` tests, which are quick to run."""
+
+from datetime import UTC, datetime
+
+import pytest
+from support.repos import Repo, tree
+
+from harnessforge.api.plan import plan
+from harnessforge.errors import InputError
+from harnessforge.grading import Grader
+from harnessforge.grading.proof import UnprovedError
+from harnessforge.planning.candidates import open_trial
+from harnessforge.planning.guards import files_to_run
+from harnessforge.records.store import Store
+from harnessforge.settings.plan import PlanSettings
+
+FIRST = {"pyproject.toml": '[project]\nname = "app"\nversion = "1"\n', "app/__init__.py": ""}
+
+
+def cases(head="from app import a", **checks):
+    methods = "".join(f"\n    def test_{name}(self):\n        assert {check}\n" for name, check in checks.items())
+    return f"import unittest\n\n{head}\n\n\nclass Cases(unittest.TestCase):\n    pass\n{methods}"
+
+
+def spaced(**values):
+    return "".join(f"{name} = {value}\n#\n#\n#\n" for name, value in values.items())
+
+
+@pytest.fixture
+def trial(forge):
+    """Opens a trial of one change."""
+    store = Store(forge.store_path("app"), create=True)
+
+    def run(before, change):
+        start = tree(store, FIRST | before)
+        grader, date = Grader.for_chain(forge, "app", "python"), datetime(2025, 3, 1, tzinfo=UTC)
+        return open_trial(grader, start, tree(store, change, start), date, forge.settings.environment)
+
+    return run
+
+
+def test_a_test_that_arrived_between_a_bundles_commits_and_needs_it_leaves_the_start(forge, tmp_path):
+    repo = Repo(tmp_path / "app")
+    others = {"other": "a.other == 0", "early": "a.rate * 2 == 2"}
+    repo.commit("Start", FIRST | {"app/a.py": spaced(rate=0, other=0, cap=0), "tests/test_rate.py": cases()})
+    rate = {"app/a.py": spaced(rate=1, other=0, cap=0), "tests/test_rate.py": cases(rate="a.rate == 1")}
+    repo.commit("Set the rate (#1)", rate)
+    repo.commit("More tests (#2)", {"tests/test_more.py": cases(**others)})
+    cap = {"app/a.py": spaced(rate=1, other=0, cap=1), "tests/test_rate.py": cases(rate="a.rate == 1", cap="a.cap")}
+    repo.commit("Cap the rate (#3)", cap)
+    proof = plan(forge.configured(plan={"min_lines": 4}), str(repo.path)).proofs["M1"]
+    assert "tests/test_more.py::Cases::test_early" in proof.targets
+    assert (
+        Store(forge.store_path("app")).text(proof.start, "tests/test_more.py").strip()
+        == cases(other=others["other"]).strip()
+    )
+
+
+def test_a_bundle_that_fails_its_proof_is_taken_apart(forge, tmp_path):
+    repo = Repo(tmp_path / "app")
+    repo.commit("Start", FIRST | {"app/a.py": spaced(rate=0, cap=0), "tests/test_rate.py": cases()})
+    rate = {"app/a.py": spaced(rate="1\nflat_rate = 1", cap=0), "tests/test_rate.py": cases(rate="a.rate")}
+    first = repo.commit("Set the rate (#1)", rate)
+    repo.commit("Show it (#2)", {"examples/show.txt": "flat_rate\n"})
+    cap = {"app/a.py": spaced(rate="1\nflat_rate = 1", cap=1), "tests/test_rate.py": cases(rate="a.rate", cap="a.cap")}
+    repo.commit("Cap the rate (#3)", cap)
+    planned = plan(forge.configured(plan={"min_lines": 3}), str(repo.path)).plan
+    assert [milestone.upstream_commits for milestone in planned.milestones] == [[first]]
+    assert [rejected.reason for rejected in planned.rejected] == ["start leaks the change", "too small"]
+
+
+def test_a_change_whose_only_test_is_skipped_is_no_milestone(forge, tmp_path):
+    repo = Repo(tmp_path / "app")
+    repo.commit("Start", FIRST | {"app/a.py": "rate = 0\n", "tests/test_a.py": cases(old="a")})
+    pin = repo.commit("Set", {"app/a.py": "rate = 1\n", "tests/test_a.py": cases(old="a", new="self.skipTest('')")})
+    with pytest.raises(InputError, match="no failing test"):
+        plan(forge, str(repo.path), commits=[pin])
+
+
+def test_a_test_whose_name_comes_from_the_source_is_not_graded(trial):
+    tests = cases(rate="a.rate") + "\n\nsetattr(Cases, f'test_{a.rate}', lambda self: None)\n"
+    with trial({"app/a.py": "rate = 0\n"}, {"app/a.py": "rate = 1\n", "tests/test_a.py": tests}) as opened:
+        proof = opened.prove(["tests/test_a.py"], 2)
+    assert proof.targets == ["tests/test_a.py::Cases::test_rate"]
+    assert list(proof.ungraded.values()) == ["is not collected at the start"]
+
+
+def test_a_start_that_passes_none_of_its_own_tests_is_refused(trial):
+    before = {"app/a.py": "import gone\n", "tests/test_a.py": cases(old="a")}
+    change = {"app/a.py": "rate = 1\n", "tests/test_a.py": cases(old="a", rate="a.rate")}
+    with trial(before, change) as opened, pytest.raises(UnprovedError, match="start broken"):
+        opened.prove(["tests/test_a.py"], 1)
+
+
+def test_one_small_target_does_not_hide_that_the_main_test_module_cannot_load(trial):
+    change = {"app/a.py": "rate = 1\n", "tests/test_a.py": cases(rate="a.rate")}
+    change["tests/test_main.py"] = cases("import not_installed", one="1", two="2")
+    with trial({"app/a.py": "rate = 0\n"}, change) as opened, pytest.raises(UnprovedError, match="environment broken"):
+        opened.first_targets()
+
+
+def test_a_large_suite_guards_with_its_related_part(trial):
+    before = {
+        "app/a.py": "rate = 0\n",
+        "tests/test_prices.py": cases(price="a.rate >= 0"),
+        "tests/test_colours.py": cases("", red="1"),
+    }
+    with trial(before, {"app/a.py": "rate = 1\n", "tests/test_new.py": cases(rate="a.rate")}) as opened:
+        assert len(files_to_run(opened, PlanSettings())) == 3
+        assert files_to_run(opened, PlanSettings(guard_lines=10)) == ["tests/test_new.py", "tests/test_prices.py"]
