@@ -26,7 +26,7 @@ def safe(found: list[Passage], secrets: Secrets, example_lines: int = MAX_EXAMPL
 def paragraphs(found: list[Passage], as_list: bool = False) -> str:
     """Top-level items read as paragraphs, unless `as_list`. A passage that leads up to nothing ends in a full stop."""
     margin = min((passage.indent for passage in found), default=0)
-    blocks = []
+    blocks: list[str] = []
     for index, passage in enumerate(found):
         introduced = index and (blocks[-1].endswith(":") or blocks[-1].startswith("- "))
         nested = passage.item and (as_list or passage.indent > margin or (introduced and not found[0].item))

@@ -1,5 +1,6 @@
 """Picks, from the docstrings and docs that a change wrote, the passages that say how it must behave."""
 
+import math
 import re
 from dataclasses import replace
 from itertools import groupby
@@ -8,7 +9,7 @@ from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.notes import new_passages
-from harnessforge.planning.writing.prose import code, topic_words
+from harnessforge.planning.writing.prose import CODE_SPAN, code, topic_words
 from harnessforge.planning.writing.surface import Definition, Surface, is_private
 
 MAX_DOCSTRING_CHARS = 4500
@@ -65,7 +66,8 @@ def manual(docs: list[Passage], demands: list[Demand], said: str) -> list[Passag
             return 0
         heading = section[0].heading
         mentioned = {name for name in names & names_in(" ".join(p.text for p in section)) if is_distinctive(name)}
-        on_topic = len(words[index] & tested) / len(words[index]) ** 0.5
+        mentioned |= names & {span[2] for passage in section for span in CODE_SPAN.finditer(passage.text)}
+        on_topic = len(words[index] & tested) / math.sqrt(len(words[index]))
         score = 3 * bool(names & names_in(heading)) + bool(mentioned) + len(topic_words(heading) & tested) / 2
         return score + on_topic + len(novel & tested) / 2
 

@@ -71,7 +71,8 @@ def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> 
     too. A test also goes if neither it nor upstream's words (`topics`) say what it is about. One test always stays.
     """
     told = {need.subject for demand in found for need in demand.on_load}
-    private, silent = {}, {}
+    private: dict[str, str] = {}
+    silent: dict[str, str] = {}
     for demand in found:
         pinned = [n for n in demand.needs if n.private and n.subject not in told and leaf(n.subject) not in announced]
         if pinned:

@@ -1,5 +1,6 @@
 """The opening of a description: the task in one sentence, then each change in upstream's words."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -62,7 +63,7 @@ def headline(accounts: list[Account], found: list[Change], demands: list[Demand]
 
     def weight(text: str) -> float:
         words = topic_words(text)
-        return float(sum(len(words & tested) for tested in about) / (len(words) or 1) ** 0.5)
+        return sum(len(words & tested) for tested in about) / math.sqrt(len(words) or 1)
 
     titles = [account.title for account in sorted(accounts, key=lambda account: -account.source_lines)[:1]]
     notes = sorted((sentences(change[0].text)[0] for change in found), key=weight, reverse=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from harnessforge.disclosure import diff_hints
 from harnessforge.planning.github import Material
 from harnessforge.planning.writing import description
+from harnessforge.planning.writing.leaks import MIN_SOLUTION_CHARS
 from harnessforge.planning.writing.markup import Passage, passages
 from harnessforge.planning.writing.notes import cleaned
 from harnessforge.planning.writing.prose import code, fenced, listed, topic_words
@@ -14,6 +15,7 @@ from harnessforge.planning.writing.surface import is_private
 from harnessforge.planning.writing.task import Task
 from harnessforge.records.hints import HintText
 from harnessforge.records.plan import HintSources
+from harnessforge.signals import redact
 
 MAX_HINT_CHARS = 5000
 MAX_EXAMPLE_LINES = 40
@@ -56,21 +58,28 @@ class _Hinter:
             if lines := self._new(description.safe([Passage(p.text, item=True) for p in found], task.secrets)):
                 yield HintText(0, description.paragraphs(lines, as_list=True), source)
                 break
-        yield self._hint(1, "issues", description.safe([p for i in issues for p in _read(i.body)], task.secrets, 40))
+        yield self._hint(
+            1, "issues", description.safe([p for i in issues for p in _read(i.body)], task.secrets, MAX_EXAMPLE_LINES)
+        )
         yield self._hint(1, "docs", task.docs)
         yield self._hint(2, "pull-requests", [p for pull in pulls for p in _read(f"{pull.title}\n\n{pull.body}")])
-        yield self._hint(2, "reviews", [p for pull in pulls for review in pull.reviews for p in _read(review)])
+        yield self._hint(
+            2, "reviews", [replace(p, example="") for pull in pulls for text in pull.reviews for p in _read(text)]
+        )
         yield self._hint(2, "commits", [p for a in task.accounts for p in (Passage(a.title), *a.body) if p.text])
         yield HintText(2, self._places(), "modules")
 
     def _hint(self, level: int, source: str, found: list[Passage]) -> HintText:
         shown = [replace(p, example="") if self._is_patch(fenced(p.example)) else p for p in found]
         shown = [p for p in shown if not self._is_patch(p.text) and not _BOILERPLATE.match(p.text)]
-        return HintText(level, description.by_heading(self._new(shown)), source)
+        return HintText(level, redact(description.by_heading(self._new(shown))), source)
 
     def _is_patch(self, text: str) -> bool:
+        """A diff, a line of the solution, or a copy of the project's code, as people paste to propose a fix."""
+        lines = {line.strip() for line in text.split("\n") if len(line.strip()) > MIN_SOLUTION_CHARS}
+        copied = sum(any(line in edit.old for edit in self.task.surface.edits) for line in lines)
         too_long = text.count("\n") > MAX_EXAMPLE_LINES
-        return too_long or _PATCH.search(text) is not None or self.task.secrets.solves(text)
+        return too_long or _PATCH.search(text) is not None or self.task.secrets.solves(text) or copied > 1
 
     def _new(self, found: list[Passage]) -> list[Passage]:
         """As many of the passages that say something new as fit in one hint."""

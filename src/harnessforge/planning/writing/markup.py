@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 INCLUDE = re.compile(r"(?:\{[*!]>?|\.\. literalinclude::)\s*[./]*([\w./-]+\.\w+).*")
 """A line that stands for the content of an example file."""
-_UNDERLINE = re.compile(r"([=\-~^\"'+*#_.])\1{2,}")
+_UNDERLINE = re.compile(r"([=\-~^\"'+*#_.])\1{2,}|==|--")
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)]|#\.)\s+")
-_FENCE = re.compile(r"(`{3,}|~{3,})\s*(?:\{([\w:-]+)\})?[^`]*")
+_FENCE = re.compile(r"(`{3,}|~{3,})\s*(?:\{([\w:-]+)\})?([^`]*)")
 _DIRECTIVE = re.compile(r"\.\.\s+([\w:-]+)::\s*(.*)")
 _FIELD = re.compile(r"(?::(\w+)|@(param|returns?|throws))(?:\s+([^:`]*?))?(?::\s|:$|\s-\s)\s*(.*)")
 _NOISE = re.compile(r"///|:::|!!!|\?\?\?|=== |\{[*!%]|<[/!a-z].*>$|\[[^\]]+\]:\s|\(\S+\)=$|\||\+[-=]|!\[|__ http")
@@ -65,7 +65,7 @@ class _Reader:
         elif not text or (_UNDERLINE.fullmatch(text) and not _FENCE.fullmatch(text)) or _NOISE.match(text):
             self._close()
         elif fence := _FENCE.fullmatch(text):
-            self._fenced(fence[1], fence[2])
+            self._fenced(*fence.groups(""))
         elif text.startswith(".. ") or text == "..":
             self._directive(text, indent)
         elif text.startswith(">>>"):
@@ -119,13 +119,13 @@ class _Reader:
             ended.text = ended.text[:-1].removesuffix(" :")
             self._example(self._take_indented(ended.indent + 2 * ended.item))
 
-    def _fenced(self, fence: str, directive: str | None) -> None:
+    def _fenced(self, fence: str, directive: str, language: str) -> None:
         self.open = None
         end = next((n for n in range(self.at, len(self.lines)) if self.lines[n].strip() == fence), len(self.lines))
         if directive and _PROSE.fullmatch(directive):
             self.lines[end : end + 1] = [""]
             return
-        if not directive or "code" in directive:
+        if (not directive or "code" in directive) and language.strip() not in ("diff", "patch", "suggestion"):
             self._example(self.lines[self.at : end])
         self.at = end + 1
 

@@ -150,7 +150,7 @@ def _field(match: re.Match[str]) -> str:
     if match[0].startswith("%"):
         return match[0]
     expression, mark, conversion = match[0].lstrip("$")[1:-1].partition("!")
-    words = re.findall(
+    words: list[str] = re.findall(
         r"[^\W\d]\w*", re.sub(r"([\"']).*?\1|\b(?:self|this|join|map|repr|str|__\w+__)\b", "", expression)
     )
     if not words:

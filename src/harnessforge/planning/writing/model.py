@@ -72,7 +72,7 @@ class ModelWriter:
         )
         prompt = "\n\n".join([f"## The draft\n\n{task.description}", *diffs])
         prose = self._ask(_DESCRIBE, prompt, _Prose, lambda prose: _faults(task, prose), "the mechanical description")
-        return prose and Rewritten(prose.title, _assembled(task, prose))
+        return Rewritten(prose.title, _assembled(task, prose)) if prose else None
 
     def bundles(self, accounts: list[Account]) -> list[list[str]]:
         """Disjoint groups of two or more commits, each oldest first."""

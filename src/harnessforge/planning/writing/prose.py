@@ -98,7 +98,9 @@ def _without_references(sentence: str) -> str:
     tail = rf"(?:[,;]?\s+(?:see|refs?|fixes|closes|by|in|PR)\b|\s+(?={_GONE})){_ONLY_REFERENCES.pattern}$"
     ending = "." if sentence.endswith(".") else ""
     shorter = re.sub(tail, ending, sentence, flags=re.IGNORECASE)
-    if not re.search(r"\b(?:of|to|from|for|with|at|on|since|as|like|and|is|was|introduced|added)\.?$", shorter):
+    if " " in shorter and not re.search(
+        r"\b(?:of|to|from|for|with|at|on|since|as|like|and|is|was|introduced|added)\.?$", shorter
+    ):
         sentence = shorter
     sentence = re.sub(rf"\b(when|by|since|after|before|in) {_GONE}", r"\1 an earlier change", sentence)
     return "" if _GONE in sentence else capitalised(sentence.strip())

@@ -1,0 +1,206 @@
+"""What the hidden tests need is stated, or the test is not graded."""
+
+import pytest
+from support.tasks import CLIENT, RETRIES, History, section
+
+TESTS = "tests/test_client.py"
+PUBLIC = """
+def test_send_with_retries():
+    assert net.Client("a", retries=2).send("xy") == 2
+"""
+
+
+def write(tmp_path, tests, files=None, before=None):
+    history = History(tmp_path, ("Add retries", (RETRIES if files is None else files) | {TESTS: tests}), before=before)
+    written = history.write()
+    history.draft.proof.targets = [test for test in history.draft.proof.targets if test not in written.ungraded]
+    assert history.check(written.description) == []
+    return written
+
+
+def interface(written):
+    return section(written.description, "Interface")
+
+
+def test_a_private_name_that_a_test_module_imports_is_disclosed(tmp_path):
+    tests = "import net\nfrom net.client import _RetryBudget\ndef test_budget():\n    assert _RetryBudget(2).left\n"
+    written = write(tmp_path, tests + PUBLIC)
+    assert written.description.startswith("Your task is to add retries")
+    assert "`net.client._RetryBudget`: new `class _RetryBudget`, created as `_RetryBudget(attempts)`" in interface(
+        written
+    )
+    assert "Counts the attempts that are left." in written.description
+    assert written.ungraded == {}
+
+
+@pytest.mark.parametrize(
+    "private",
+    [
+        "def test_budget():\n    from net.client import _RetryBudget\n    assert _RetryBudget(2)\n",
+        "def test_budget():\n    assert net.Client('a')._retry_budget\n",
+        "def test_budget(monkeypatch):\n    monkeypatch.setattr('net.client._RetryBudget', None)\n",
+        "def peek(client):\n    return client._retry_budget\ndef test_budget():\n    assert peek(net.Client('a'))\n",
+        "@pytest.fixture\ndef spent():\n    return net.Client('a')._retry_budget\ndef test_budget(spent):\n    pass\n",
+        "@pytest.mark.parametrize('name', ['_retry_budget'])\ndef test_budget(name):\n    pass\n",
+    ],
+    ids=["import", "attribute", "patch", "helper", "fixture", "table"],
+)
+def test_a_test_that_alone_pins_a_private_name_is_not_graded_and_the_name_stays_secret(tmp_path, private):
+    written = write(tmp_path, f"import net\nimport pytest\n{private}{PUBLIC}")
+    assert list(written.ungraded) == [f"{TESTS}::test_budget"]
+    assert "private detail" in written.ungraded[f"{TESTS}::test_budget"]
+    assert "udget" not in written.description + written.feature
+
+
+def test_a_fixture_in_conftest_counts_only_for_the_tests_that_use_it(tmp_path):
+    conftest = "import net, pytest\n@pytest.fixture\ndef spent():\n    return net.Client('a')._retry_budget\n"
+    tests = f"import net\ndef test_spent(spent):\n    pass\n{PUBLIC}"
+    assert list(write(tmp_path, tests, RETRIES | {"tests/conftest.py": conftest}).ungraded) == [f"{TESTS}::test_spent"]
+
+
+def test_an_inherited_test_is_judged_by_its_definition(tmp_path):
+    tests = "import net\nclass Mixin:\n    def test_left(self):\n        self.c._retry_budget\n"
+    tests += f"class TestA(Mixin):\n    c = 1\n{PUBLIC}"
+    history = History(tmp_path, ("Add retries", RETRIES | {TESTS: tests}))
+    history.draft.proof.targets = [f"{TESTS}::TestA::test_left", f"{TESTS}::test_send_with_retries[a b]"]
+    assert list(history.write().ungraded) == [f"{TESTS}::TestA::test_left"]
+
+
+def test_a_private_name_is_disclosed_when_most_tests_need_it(tmp_path):
+    written = write(tmp_path, "import net\ndef test_budget():\n    assert net.Client('a')._retry_budget\n")
+    assert written.ungraded == {}
+    assert "`net.Client._retry_budget`: new attribute" in interface(written)
+
+
+def test_a_new_parameter_is_stated_with_its_default_and_nothing_else_is(tmp_path):
+    assert interface(write(tmp_path, f"import net\n{PUBLIC}")).count("\n- ") == 1
+    assert "`net.Client` takes the new parameter `retries=0`." in interface(write(tmp_path, f"import net\n{PUBLIC}"))
+
+
+@pytest.mark.parametrize(
+    "expected", ["\"Gave up on 'a' after too many attempts.\"", r'r"^Gave up on .* after too"', '"too many attempts"']
+)
+def test_a_message_built_from_a_format_string_is_stated(tmp_path, expected):
+    tests = f"import pytest\ndef test_up():\n    with pytest.raises(ValueError, match={expected}):\n        pass\n"
+    assert "`Gave up on {url!r} after too many attempts.` (`ValueError`)" in interface(write(tmp_path, tests))
+
+
+def test_a_message_that_no_test_reads_is_not_stated(tmp_path):
+    assert "Gave up" not in write(tmp_path, f"import net\n{PUBLIC}").description
+
+
+def test_keys_warnings_runtime_attributes_and_import_paths_are_stated(tmp_path):
+    source = """
+        import warnings
+
+        def traced(view, *, depth: int = 1, _cache=None):
+            warnings.warn("x", FutureWarning)
+            view.is_traced = True
+            return {"span_count": depth}
+        """
+    tests = """
+        import pytest
+        from net.tracing import traced
+
+        def test_traced(view):
+            with pytest.warns(FutureWarning):
+                assert traced(view)["span_count"] == 1
+            assert view.is_traced
+        """
+    stated = interface(write(tmp_path, tests, {"src/net/tracing.py": source}))
+    assert "`net.tracing.traced`: new function, `def traced(view, *, depth: int = 1, _cache=None)`" in stated
+    assert "- `span_count`" in stated
+    assert "`is_traced`: attribute of the view, which `net.tracing.traced` sets to `True`" in stated
+    assert "`FutureWarning`" in stated
+
+
+def test_an_exported_name_is_stated_under_the_path_that_the_tests_use(tmp_path):
+    files = {
+        "src/net/_pool.py": "class Pool:\n    pass\n",
+        "src/net/__init__.py": "from net.client import Client\nfrom net._pool import Pool\n",
+    }
+    written = write(tmp_path, "import net\ndef test_pool():\n    assert net.Pool()\n", files)
+    assert "- `net.Pool`: new `class Pool`." in interface(written)
+    assert "_pool" not in written.description
+
+
+def test_a_removed_name_that_a_test_looks_for_is_stated(tmp_path):
+    files = {"src/net/client.py": CLIENT.partition("    def send")[0]}
+    tests = "import net\ndef test_gone():\n    assert not hasattr(net.Client, 'send')\n"
+    assert "`net.client.Client.send` is removed." in interface(write(tmp_path, tests, files))
+
+
+def test_patching_a_module_that_the_solution_happens_to_import_is_not_graded(tmp_path):
+    files = RETRIES | {"src/net/client.py": "import time\n" + RETRIES["src/net/client.py"]}
+    tests = f"import net\ndef test_waits(mocker):\n    mocker.patch('net.client.time.sleep')\n{PUBLIC}"
+    assert list(write(tmp_path, tests, files).ungraded) == [f"{TESTS}::test_waits"]
+
+
+def test_a_long_template_is_solution_and_only_its_tested_words_are_stated(tmp_path):
+    script = 'SCRIPT = """\nRegister-Completer -Native\n' + "secret step\n" * 9 + '"""\n'
+    tests = "import net\ndef test_script():\n    assert 'Register-Completer -Native' in net.Client('a').url\n"
+    written = write(tmp_path, tests, {"src/net/client.py": CLIENT + script})
+    assert "text that contains `Register-Completer -Native`" in interface(written)
+    assert "secret step" not in written.description
+
+
+def test_a_test_that_nothing_describes_is_not_graded(tmp_path):
+    written = write(tmp_path, f"import net\ndef test_issue_1234(a, b):\n    assert a.x() > b.y()\n{PUBLIC}")
+    assert written.ungraded == {f"{TESTS}::test_issue_1234": "checks behaviour that nothing describes"}
+
+
+def test_behaviour_that_the_notes_omit_is_covered_by_the_tests_own_words_and_values(tmp_path):
+    tests = '''
+        import net, pytest
+
+        def test_a():
+            """An empty body is never sent again. See #4711."""
+
+        def test_length():
+            client = net.Client("a")
+            assert client.send("four") == 4
+
+        @pytest.mark.parametrize(
+            ("body", "size"),
+            [
+                # Blank space counts too.
+                (" ", 1),
+                pytest.param("ab", 2, id="4711-pair"),
+                ("abc", 3), ("abcd", 4), ("abcde", 5), ("abcdef", 6),
+            ],
+        )
+        def test_sizes(body, size):
+            assert net.Client("a").send(body) == size
+        '''
+    written = write(tmp_path, tests)
+    criteria = section(written.description, "Acceptance criteria")
+    assert "An empty body is never sent again." in criteria
+    assert 'After `client = net.Client("a")`, `client.send("four")` is `4`.' in criteria
+    assert '`body=" ", size=1` (Blank space counts too)' in criteria
+    assert "abcdef" not in criteria
+    assert "4711" not in criteria and "assert" not in criteria
+    assert written.ungraded == {}
+
+
+def test_a_changed_expectation_is_stated_beside_the_old_one(tmp_path):
+    old = "def test_usage(out):\n    assert 'Usage: net [a|b]' in out.text\n    assert out.code == 0\n"
+    written = write(tmp_path, old.replace("[a|b]", "{a|b}").replace("== 0", "== 2"), before={TESTS: old})
+    assert "`Usage: net [a|b]` becomes `Usage: net {a|b}`. `out.code` is `2`." in written.description
+
+
+def test_a_handwritten_description_is_checked_in_both_directions(tmp_path):
+    tests = f"import net\nfrom net.client import _RetryBudget\n{PUBLIC}"
+    history = History(tmp_path, ("Add retries\n\nCo-authored-by: Made Up <a@localhost>", RETRIES | {TESTS: tests}))
+    (missing,) = history.check("Add retries.")
+    assert missing.kind == "missing" and "net.client._RetryBudget" in missing.text
+    assert missing.tests == (f"{TESTS}::test_send_with_retries",)
+    fair = "Add `retries`, with\n`_RetryBudget` in net.client."
+    assert history.check(fair) == []
+    for leak, said in {
+        "Edit src/net/client.py.": "names the file src/net/client.py",
+        "As in #481.": "refers to #481",
+        "Ask Made Up.": "names the author",
+        "Keep it in `_retry_budget`.": "a private part of the solution",
+        "Use `self._retry_budget = _RetryBudget( max(retries, 0) + 1 )`.": "a line of the solution",
+    }.items():
+        assert any(f.kind == "leak" and said in f.text for f in history.check(f"{fair} {leak}")), leak
