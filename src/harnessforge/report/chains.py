@@ -58,6 +58,10 @@ class Strip(NamedTuple):
         return Tally.of(self.rows)
 
     @property
+    def repeated(self) -> bool:
+        return any(len(tile.rows) > 1 for tile in self.tiles)
+
+    @property
     def completed(self) -> int:
         return sum(any(row.solved or row.status == "already_solved" for row in tile.rows) for tile in self.tiles)
 

@@ -102,6 +102,10 @@ class Overview:
         ]
 
     @property
+    def has_rollouts(self) -> bool:
+        return any(strip.repeated for _, found in self.strips for strip in found)
+
+    @cached_property
     def strips(self) -> list[tuple[Chain, list[Strip]]]:
         by_chain = grouped((row for row in self.rows if row.origin != "imported"), lambda row: row.chain)
         return [(chain, strips(chain, by_chain.get(chain.name, []))) for chain in self.chains]

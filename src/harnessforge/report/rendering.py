@@ -25,7 +25,7 @@ class Renderer:
     def __init__(self) -> None:
         # Structure only. With no links, images, HTML or emphasis, recorded text cannot act, and `__init__` survives.
         self._markdown = MarkdownIt("zero", {"breaks": True}).enable(
-            ["heading", "list", "fence", "backticks", "newline"]
+            ["heading", "list", "fence", "code", "backticks", "newline"]
         )
         self._short = lru_cache(maxsize=4096)(text.displayed)
         self._html = self._environment(self._for_html, autoescape=True)
@@ -62,7 +62,7 @@ class Renderer:
         return re.sub(r"(`[\w -]+`)|[\\`*_\[\]<>|&~]", lambda found: found[1] or f"\\{found[0]}", line)
 
     def _prose(self, source: str) -> Markup:
-        return Markup(self._markdown.render(text.displayed(source)))
+        return Markup(self._markdown.render(text.bounded(source)))
 
 
 @pass_context

@@ -26,11 +26,17 @@ def displayed(text: str) -> str:
     return redact(text)
 
 
+def bounded(text: str) -> str:
+    """`displayed`, and cut in the middle if it is too long for a page."""
+    text = displayed(text).rstrip("\n")
+    if (over := len(text) - MAX_CHARACTERS) <= 0:
+        return text
+    return f"{text[: MAX_CHARACTERS // 2]}\n[{over:,} characters left out]\n{text[-MAX_CHARACTERS // 2 :]}"
+
+
 def fold(text: str) -> Folded:
     """A long text as its head, its tail (where results stand), and the middle that can wait."""
-    text = displayed(text).rstrip("\n")
-    if (over := len(text) - MAX_CHARACTERS) > 0:
-        text = f"{text[: MAX_CHARACTERS // 2]}\n[{over:,} characters left out]\n{text[-MAX_CHARACTERS // 2 :]}"
+    text = bounded(text)
     lines = text.split("\n")
     if len(lines) >= HEAD_LINES + MIN_FOLDED_LINES + TAIL_LINES:
         parts = lines[:HEAD_LINES], lines[HEAD_LINES:-TAIL_LINES], lines[-TAIL_LINES:]
