@@ -48,9 +48,8 @@ def unit_of(
     commit = store.repo[after].peel(pygit2.Commit)
     message = commit.raw_message.decode(errors="replace")
     changes = store.changes(before, after) if changes is None else changes
-    return Unit(
-        store, ecosystem, position, before, (after,), message, commit.commit_time, changes, _is_branch_merge(store, commit)
-    )
+    branch_merge = _is_branch_merge(store, commit)
+    return Unit(store, ecosystem, position, before, (after,), message, commit.commit_time, changes, branch_merge)
 
 
 def _main_line(store: Store, ecosystem: Ecosystem, first: str | None, last: str, years: float) -> list[str]:
