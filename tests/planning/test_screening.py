@@ -63,6 +63,13 @@ def test_one_bad_source_stops_no_other_and_earlier_ratings_are_kept(tmp_path):
     assert str(tmp_path) not in text
 
 
+def test_two_repositories_of_one_name_keep_their_own_ratings(tmp_path):
+    sources = [library(tmp_path / "a/calc", tags=("v1.0",)), library(tmp_path / "b/calc", tags=("v1.0", "v1.1"))]
+    screen(Forge(tmp_path / "forge"), sources)
+    repos = yaml.safe_load((tmp_path / "forge/repos/selected-repos.yaml").read_text())["repos"]
+    assert sorted(one["checks"]["tests"]["found"] for one in repos) == ["1", "2"]
+
+
 @pytest.mark.parametrize(
     ("share", "stars", "risk"),
     [(0.1, 9000, "low"), (1, 9000, "high"), (1, 10, "medium"), (None, 9000, "high"), (None, None, "unknown")],

@@ -1,14 +1,16 @@
 """Rates repositories before any is planned."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from harnessforge.errors import ForgeError, InputError
 from harnessforge.planning.github import stars
 from harnessforge.planning.screening import Screening
 from harnessforge.planning.sources import open_source
-from harnessforge.planning.sources.addresses import without_credentials
+from harnessforge.planning.sources.addresses import parse, without_credentials
 from harnessforge.records.documents import read_yaml, write_yaml
+from harnessforge.records.files import digest
 from harnessforge.records.forge import Forge
+from harnessforge.records.plan import read_plan
 from harnessforge.records.screening import Rating, Selection
 from harnessforge.sandbox import Sandboxes
 
@@ -23,24 +25,29 @@ def screen(forge: Forge, sources: Sequence[str]) -> list[Rating]:
         raise InputError("There is nothing to screen. Give at least one source.")
     sandboxes, path = Sandboxes(forge.settings.sandbox), forge.selected_repos_path
     with forge.lock("screen"):
-        kept = {rating.repo: rating for rating in read_yaml(path, Selection).repos} if path.exists() else {}
-        ratings = []
+        kept = {rating.name: rating for rating in read_yaml(path, Selection).repos} if path.exists() else {}
+        ratings: list[Rating] = []
         for source in dict.fromkeys(sources):
-            ratings.append(rating := _rate(forge, source, sandboxes))
+            ratings.append(rating := _rate(forge, source, sandboxes, ratings, kept.values()))
             if not rating.error:
-                kept[rating.repo] = rating
+                kept[rating.name] = rating
                 write_yaml(path, Selection(repos=sorted(kept.values(), key=_best_first)))
     return ratings
 
 
-def _rate(forge: Forge, address: str, sandboxes: Sandboxes) -> Rating:
+def _rate(forge: Forge, text: str, sandboxes: Sandboxes, rated: list[Rating], kept: Iterable[Rating]) -> Rating:
     try:
-        source = open_source(forge, address)
-        return Screening(source, sandboxes, forge.settings).rating(
-            stars(forge, source.github) if source.github else None
-        )
+        address = parse(text)
+        # Two repositories may have one name, and neither may take the other's store or rating.
+        taken = {rating.name for rating in rated} | {rating.name for rating in kept if rating.repo != address.repo}
+        if address.name in forge.chains() and read_plan(forge, address.name).repo != address.repo:
+            taken.add(address.name)
+        name = f"{address.name}-{digest(without_credentials(address.location))[:6]}" if address.name in taken else None
+        source = open_source(forge, text, name)
+        popularity = stars(forge, source.github) if source.github else None
+        return Screening(source, sandboxes, forge.settings).rating(popularity)
     except ForgeError as error:
-        return Rating(repo=without_credentials(address), accepted=False, error=str(error))
+        return Rating(repo=without_credentials(text), accepted=False, error=str(error))
 
 
 def _best_first(rating: Rating) -> tuple[bool, int, str]:

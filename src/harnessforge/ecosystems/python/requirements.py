@@ -57,10 +57,10 @@ def needs(tree: Tree, projects: list[Declared], runner: str) -> Needs:
     lists = [(canonicalize_name(name), parsed(lines)) for name, lines in [*main.extras.items(), *main.groups.items()]]
     imported = {name.lower() for name in imported_by_tests(tree)}
     chosen = [line for name, lines in lists if _FOR_TESTS.fullmatch(name) for line in lines]
-    if not chosen or (runner == "pytest" and not any(name_of(line).startswith("pytest") for line in chosen)):
-        chosen += [line for name, lines in lists if _FOR_WORK.fullmatch(name) for line in lines]
-    elif "uv.lock" in tree.files or "poetry.lock" in tree.files:
-        chosen += [line for name, lines in lists if name == "dev" for line in lines]
+    general = [line for name, lines in lists if _FOR_WORK.fullmatch(name) for line in lines]
+    if chosen and "pytest" not in set(map(name_of, general)) - set(map(name_of, chosen)):
+        general = [line for line in general if name_of(line).startswith("pytest-")]
+    chosen += general
     chosen = [line for line in chosen if _is_imported(line, imported) or not _CHORES.fullmatch(name_of(line))]
     required = parsed(line for project in projects for line in project.dependencies)
     elsewhere = [*(line for _, lines in lists for line in lines), *_USUAL_HELPERS]
