@@ -29,8 +29,10 @@ class Container:
         self.root, dockerfile = Path(root), (Path(context) / "Dockerfile").read_text()
         [base] = [text for text in environments if dockerfile.startswith(text)]
         self._environment = environments[base]
-        for folder in ("workspace", "tmp", "root"):
-            (self.root / folder).mkdir(parents=True)
+        for folder in ("/workspace", "/tmp", "/root", *(Path(inside).parent for inside in self._environment["mounts"])):
+            self.path(folder).mkdir(parents=True, exist_ok=True)
+        self.root.chmod(0o755)
+        self.path("/tmp").chmod(0o1777)
         for line in dockerfile.removeprefix(base).strip().splitlines():
             if line.startswith("COPY . "):
                 self.upload(context, line.removeprefix("COPY . "))
@@ -44,18 +46,9 @@ class Container:
         shutil.copytree(folder, self.path(inside), symlinks=True, dirs_exist_ok=True)
 
     def run(self, command, cwd="/workspace", variables=None):
-        words = [
-            "bwrap",
-            "--unshare-all",
-            "--die-with-parent",
-            "--bind",
-            self.root,
-            "/",
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-        ]
+        # As in Docker, root stays the real root, and can become another user.
+        apart = ["--unshare-all"] if os.geteuid() else ["--unshare-net", "--unshare-pid", "--unshare-ipc"]
+        words = ["bwrap", *apart, "--die-with-parent", "--bind", self.root, "/", "--proc", "/proc", "--dev", "/dev"]
         system = {path: path for path in ("/usr", "/bin", "/lib", "/lib64", "/etc") if Path(path).exists()}
         for inside, host in (system | self._environment["mounts"]).items():
             words += ["--ro-bind", host, inside]

@@ -1,4 +1,4 @@
-"""The real trainers, as `tests/heavy/trainers/setup.sh` installs them, run where they can reach nothing but loopback."""
+"""The real trainers, as `tests/heavy/trainers/setup.sh` installs them, run with no network but loopback."""
 
 import os
 import subprocess

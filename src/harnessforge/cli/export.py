@@ -40,7 +40,10 @@ def import_(
     for failure in summary.failed[:_SHOWN_FAILURES]:
         print(f"error: {failure}", file=sys.stderr)
     if summary.failed:
-        print(f"{len(summary.failed)} could not be read. Mend or remove them, and import again.", file=sys.stderr)
+        shown = f" (the first {_SHOWN_FAILURES} are above)" if len(summary.failed) > _SHOWN_FAILURES else ""
+        print(
+            f"{len(summary.failed)} could not be read{shown}. Mend or remove them, and import again.", file=sys.stderr
+        )
         raise Exit(1 if summary.runs else 2)
 
 

@@ -7,14 +7,17 @@ import tomllib
 
 import pyarrow.parquet as pq
 import pytest
-from support.chains import CHANGES, MARKER, SOLVE, TARGETS, TOTAL, shop_forge
+from msgspec.structs import replace
+from support.chains import BREAK, CHANGES, MARKER, SOLVE, SUBMIT, TARGETS, TEST, TOTAL, play, shop_forge
 from support.containers import Container, environments_of
 
+from harnessforge.api.distill import distill
 from harnessforge.api.export import export
 from harnessforge.distill.exporters import FORMATS
 from harnessforge.records.datasets import Manifest, manifest_path
-from harnessforge.records.files import write_json
+from harnessforge.records.files import read_json, write_json
 from harnessforge.records.forge import Forge
+from harnessforge.records.plan import Proof
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +103,7 @@ def test_only_an_explicit_pass_of_upstreams_tests_is_rewarded(tasks, start, grad
     agent.check(shortcut)
     reward, printed = grade(agent, task)
     assert reward == 0
-    assert "[FAILED]" in printed
+    assert {line.split()[0] for line in printed.splitlines()} == {"[PASSED]", "[FAILED]"}
 
 
 def test_a_stuck_point_starts_from_the_attempt_and_its_scratch_files(tasks, start, grade):
@@ -139,8 +142,9 @@ def test_in_a_conflict_upstreams_start_takes_the_agents_place(tasks, start):
 
 def test_a_swebench_row_grades_awkward_files_and_ids(start, tmp_path):
     test = (
-        "import pathlib, pytest\n\n\n@pytest.mark.parametrize('text', ['a b', 'x\"] - PASSED $(y)'])\n"
+        "import os, pathlib, pytest\n\n\n@pytest.mark.parametrize('text', ['a b', 'x\"] - PASSED $(y)'])\n"
         "def test_data(text):\n    assert pathlib.Path('shop/data.bin').read_bytes() == b'\\0\\xff'\n"
+        "    assert os.geteuid(), 'the tests were proved as an ordinary user'\n"
     )
     ids = ["tests/test_data.py::test_data[a b]", 'tests/test_data.py::test_data[x"] - PASSED $(y)]']
     free = {".gitattributes": "* text=auto export-ignore\n", ".gitignore": "*.txt\n", "shop/dos.txt": "a\r\n"}
@@ -171,6 +175,20 @@ def test_held_out_excluded_and_edited_milestones_are_no_training_tasks(tmp_path)
     ]
     rows = pq.read_table(forge.exports_dir / "verl/rl.parquet").to_pylist()
     assert [row["extra_info"]["milestone"] for row in rows] == ["M1", "M2"]
+
+
+def test_a_secret_in_an_attempt_or_an_environment_stays_out_and_one_of_upstreams_is_named(key, tmp_path):
+    free = {"M1": {"tests/token.txt": key.replace("Z", "Y")}}
+    forge = shop_forge(tmp_path, changes={"M1": CHANGES["M1"]}, free=free, distill={"held_out": 0})
+    play(forge, {"M1": [f"echo {key} > notes", *[BREAK, TEST] * 3, SOLVE["M1"], TEST, SUBMIT]})
+    distill(forge)
+    proof = read_json(forge.proof_path("shop", "M1"), Proof)
+    proof.environment = replace(proof.environment, variables={"TOKEN": key})
+    write_json(forge.proof_path("shop", "M1"), proof)
+    summary = export(forge, "harbor")
+    assert summary.sources["stuck_points"].dropped == {"secret_in_snapshot": 1}
+    assert key.encode() not in everything_in(forge.exports_dir)
+    assert "tests/token.txt" in summary.warnings[0]
 
 
 @pytest.mark.parametrize("name", FORMATS)

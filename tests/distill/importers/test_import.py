@@ -223,6 +223,10 @@ def test_rows_read_the_same_however_they_were_saved(forge, tmp_path, name, encod
     assert rebuilt(trajectories(forge)[0]) == TOOL_RUN
 
 
+def test_an_indented_array_is_read_under_any_ending(forge, tmp_path):
+    assert import_runs(forge, [save(tmp_path / "rows.jsonl", [row(1), row(2)])]).added == {"unknown": 2}
+
+
 def test_only_a_clear_label_is_a_success(forge, tmp_path):
     labels = [{"resolved": True}, {"resolved": "False"}, {"resolved": "maybe"}, {"resolved": True, "reward": 0}, {}]
     import_runs(forge, [save(tmp_path / "r.jsonl", jsonl(row(n, id=n, **label) for n, label in enumerate(labels)))])
@@ -295,7 +299,7 @@ def test_a_wrong_path_or_an_empty_folder_is_refused(forge, tmp_path):
         import_runs(forge, [tmp_path])
 
 
-@pytest.mark.parametrize("task", ["../../out", "/etc/x", "..", "任务 *", "x" * 400, "\ud800"])
+@pytest.mark.parametrize("task", ["../../out", "/etc/x", "..", "任务 *", "字" * 400, "\ud800"])
 def test_a_task_id_cannot_choose_where_files_go(forge, tmp_path, task):
     found = imported(forge, save(tmp_path / "r.json", row(id=task, repo=task)))
     assert found.folder.resolve().parents[2] == forge.trajectories_dir.resolve()

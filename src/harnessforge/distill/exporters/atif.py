@@ -57,7 +57,7 @@ def _present(**fields: object) -> Json:
 def _document(info: EpisodeInfo, steps: Sequence[Step], result: Result, analysis: Analysis, trained: set[int]) -> Json:
     seat = info.seat
     by_turn = {turn: list(group) for turn, group in groupby(steps, key=lambda step: step.turn_id)}
-    entries = []
+    entries: list[Json] = []
     for turn, group in groupby(conversation(seat, steps, Shrink()), key=lambda message: message.turn):
         messages = list(group)
         entries += _turn(messages, by_turn[turn], turn in trained) if turn else map(_plain, messages)

@@ -17,7 +17,7 @@ from harnessforge.grading.grader import hanging_tests
 from harnessforge.records.store import EMPTY_TREE, Entry, Store
 from harnessforge.sandbox.files.listing import Listing
 from harnessforge.sandbox.protocol import WORKSPACE, Snapshot
-from harnessforge.signals.secrets import secret_spans
+from harnessforge.signals.secrets import redact, secret_spans
 
 Files = dict[str, bytes]
 START = "start.tar.gz"
@@ -53,7 +53,7 @@ class Bundle:
         return self.output.forge.settings.grading.timeout
 
     def instruction(self) -> str:
-        command = self.ecosystem.test_command(self.task.proof.environment)
+        command = redact(self.ecosystem.test_command(self.task.proof.environment))
         return (
             f"{self.task.description.strip()}\n\n{_ATTEMPT if self.task.stuck_point else ''}"
             f"The project is in {WORKSPACE}, with its dependencies installed. Run its tests with `{command}`. Hidden "
@@ -63,7 +63,9 @@ class Bundle:
     def dockerfile(self, *lines: str) -> bytes:
         runtime = self.ecosystem.runtime(self.task.proof.environment)
         base = runtime.dockerfile(self.output.forge.settings.sandbox.base_image)
-        return "\n".join([base.rstrip(), *lines, ""]).encode()
+        if (clean := redact(base)) != base:
+            self.output.warn(f"A secret in the environment of {self.task.chain} is redacted in its Dockerfiles.")
+        return "\n".join([clean.rstrip(), *lines, ""]).encode()
 
     def environment(self) -> Files:
         """With the start's archive beside them, `start.sh` makes the agent's workspace."""
@@ -123,6 +125,14 @@ class Bundle:
             target.write_bytes(archive((path, entry.mode, self.store.content(entry)) for path, entry in files))
             output.archives[self.start] = target
 
+    def warn_of_upstreams_secrets(self) -> None:
+        """They stay, since they are mostly keys that the tests need."""
+        for tree in (self.start, self.task.proof.end):
+            for path, entry in self.store.files(tree).items():
+                if entry.id not in self.output.scanned and secret_spans(self.store.content(entry)):
+                    self.output.warn(f"{self.task.chain}: {path} seems to hold a secret, and is shipped as committed.")
+                self.output.scanned.add(entry.id)
+
     def start_commit(self) -> str:
         """The id of the one commit that `start.sh` makes."""
         return self.store.commit(self.start, "Start\n")
@@ -140,6 +150,7 @@ def bundles(output: Output, source: str, tasks: Iterable[Task]) -> Iterator[Bund
         if bundle.attempt_holds_secret():
             output.count(source, task.split, "secret_in_snapshot")
         else:
+            bundle.warn_of_upstreams_secrets()
             yield bundle
 
 

@@ -104,7 +104,7 @@ def _start(sizes: Sequence[Size], first: int, room: int) -> int:
 def _prompt(dialogue: Dialogue, start: int) -> list[Json]:
     if not start:
         return dialogue.prompt
-    *earlier, task = dialogue.prompt or [{"role": "user", "content": ""}]
+    *earlier, task = dialogue.prompt
     note = "<hf:harness>\nEarlier turns are left out. Your edits are in place.\n</hf:harness>"
     kept = [block for turn in dialogue.turns[:start] for block in turn.help]
     return [*earlier, task | {"content": "\n".join([task["content"], note, *kept])}]

@@ -45,6 +45,8 @@ class Output:
         self.summary = ExportSummary(export=name, sources=defaultdict(Tally))
         self.archives: dict[str, Path] = {}
         """The trees that have been packed, and where."""
+        self.scanned: set[str] = set()
+        """The files that have been searched for secrets."""
 
     def count(self, source: str, split: Split, dropped: str | None = None) -> None:
         self.summary.sources[source].count(dropped, split)

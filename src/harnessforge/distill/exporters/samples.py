@@ -63,7 +63,7 @@ class Samples:
         for row in read_lines(source.path, SftRow):
             messages, tools, start = row.messages, row.tools, _prompt_length(row)
             whole = dialogue_of(messages[:start], messages[start:], self._output.settings).trimmed()
-            dropped = _sampled_out(row) or (self._objection(whole) if whole.turns else "nothing_trained")
+            dropped = _sampled_out(row) or self._unusable(whole)
             parts = [] if dropped else self._fitted(source.name, whole, tools)
             self._output.count(source.name, source.split, dropped or (None if parts else "too_long"))
             for number, part in enumerate(parts, 1):
@@ -84,13 +84,16 @@ class Samples:
         start = _first_reply(messages)
         return dialogue_of(messages[:start], messages[start:], self._output.settings).trimmed()
 
-    def _flaw(self, sides: list[Dialogue], tools: list[Json]) -> str | None:
-        if not all(side.turns for side in sides):
+    def _unusable(self, dialogue: Dialogue) -> str | None:
+        if not dialogue.turns:
             return "nothing_trained"
+        return self._objection(dialogue) if dialogue.prompt else "no_prompt"
+
+    def _flaw(self, sides: list[Dialogue], tools: list[Json]) -> str | None:
+        if reason := self._unusable(sides[0]) or self._unusable(sides[1]):
+            return reason
         if _seen(sides[0]) == _seen(sides[1]):
             return "sides_equal"
-        if objection := self._objection(sides[0]) or self._objection(sides[1]):
-            return objection
         # Cutting a pair's prompt could take away the very thing that makes one side better.
         return None if all(self._fits(side, tools) for side in sides) else "too_long"
 

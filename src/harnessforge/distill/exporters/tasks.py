@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from harnessforge.distill.exporters.output import Output
 from harnessforge.distill.work import Plans
 from harnessforge.records.cards import Card, Split, read_cards
@@ -50,7 +52,7 @@ def milestone_tasks(output: Output) -> Iterator[Task]:
             chain=chain,
             milestone=milestone,
             split=split,
-            plan=work.chain.plan,
+            plan=replace(work.chain.plan, repo=redact(work.chain.plan.repo)),
             proof=work.proof,
             description=redact(work.milestone.description),
             start=work.proof.start,

@@ -67,7 +67,8 @@ def _is_reply(line: Line) -> bool:
 
 
 def _path_part(text: str) -> str:
-    return re.sub(r"\.{2,}|[^\w.+-]", "_", text.replace("/", "__"), flags=re.ASCII).lstrip(".+-")[:100]
+    safe = re.sub(r"\.{2,}|[^\w.+-]", "_", text.replace("/", "__")).lstrip(".+-")
+    return safe.encode()[:100].decode(errors="ignore")
 
 
 def _repo_of(run: Run) -> str:
@@ -110,7 +111,7 @@ def _paired(calls: tuple[ToolCall, ...], answers: list[Line]) -> list[tuple[Tool
 def _steps(info: EpisodeInfo, number: int, turn: _Turn) -> list[Step]:
     said, rest = turn.reply.message, list(turn.answers)
     calls = tuple(call if call.id else replace(call, id=f"call_{number}_{n}") for n, call in enumerate(said.calls, 1))
-    steps = []
+    steps: list[Step] = []
     for call, answer in _paired(calls, rest):
         deed = deed_of(call, turn.reply)
         output = "" if answer is None else answer.message.content if answer.output is None else answer.output

@@ -35,8 +35,9 @@ def documents(path: Path) -> Iterator[Document]:
     with path.open(encoding=encoding, errors="surrogateescape") as file:
         first, second = (next(filter(str.strip, iter(partial(file.readline, _LIMIT), "")), "") for _ in range(2))
         file.seek(0)
-        # Dataset libraries save JSON Lines under `.json` too.
-        if path.suffix.lower() in (".jsonl", ".ndjson") or (first.rstrip().endswith("}") and second.startswith("{")):
+        # Dataset libraries save JSON Lines under `.json` too, and people save an indented array under `.jsonl`.
+        named_lines = path.suffix.lower() in (".jsonl", ".ndjson") and first.strip() not in ("[", "{")
+        if named_lines or (first.rstrip().endswith("}") and second.startswith("{")):
             yield from _lines(file)
         elif path.stat().st_size > _LIMIT:
             raise UnreadableError(_TOO_BIG)

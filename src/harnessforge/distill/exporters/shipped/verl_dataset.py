@@ -20,7 +20,7 @@ _MARK = "a-reply-stands-here"
 def reply_text(render: Render, reply: Json) -> tuple[str, str]:
     """What the template opens a reply with and this reply does not repeat, then the text that the model writes."""
     opening, whole = render(_ASK, add_generation_prompt=True), render([*_ASK, reply])
-    shared = len(os.path.commonprefix([opening, whole]))
+    shared = len(os.path.commonprefix([opening, whole]))  # noqa: RUF071 - these are no paths
     return opening[shared:], whole[shared:]
 
 
@@ -68,7 +68,7 @@ class WeightedSFTDataset:
         return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **self.options, **options))
 
     def __getitem__(self, index: int) -> Json:
-        import torch
+        import torch  # type: ignore[import-not-found, unused-ignore]
 
         [row] = self.rows.slice(index, 1).to_pylist()
         ids, mask = [], []

@@ -6,7 +6,7 @@ export HF_RUNNER="$here/runner"
 plain_git() {
     env GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=/dev/null \
         GIT_{AUTHOR,COMMITTER}_NAME=HarnessForge GIT_{AUTHOR,COMMITTER}_EMAIL=harnessforge@localhost \
-        GIT_{AUTHOR,COMMITTER}_DATE='@0 +0000' git -c gc.auto=0 "$@"
+        GIT_{AUTHOR,COMMITTER}_DATE='@0 +0000' git -c gc.auto=0 -c safe.directory='*' "$@"
 }
 
 # A repository in the current folder that stores each file byte for byte, whatever .gitattributes says.
