@@ -69,7 +69,8 @@ def assess(seat: Seat, steps: Sequence[Step], reference: Reference, settings: Di
     evidence = []
     if hits and share >= settings.blind_share:
         evidence.append(f"Went to {', '.join(hits)} in its first turns, though nothing had named them")
-    recalled = exposure.typed_unseen([*reference.unguessable_names(exposure.prompt), *reference.comments])
+    names = reference.private(exposure.typed_unseen(reference.unguessable_names(exposure.prompt)))
+    recalled = [*names, *exposure.typed_unseen(reference.comments)]
     if len(recalled) >= settings.recalled_names:
         evidence.append(f"Wrote upstream's undisclosed names or comments: {'; '.join(recalled[:5])}")
     evidence += _copied_lines(exposure, reference, settings)

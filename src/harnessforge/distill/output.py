@@ -12,7 +12,7 @@ from harnessforge.distill.cache import Bodies, Cache
 from harnessforge.distill.selection import Kept
 from harnessforge.records.cards import Analysis, Card, Split, analyses_path, card_path
 from harnessforge.records.datasets import Dataset, Manifest, dataset_path, manifest_path
-from harnessforge.records.documents import write_yaml
+from harnessforge.records.documents import as_yaml
 from harnessforge.records.files import replacing, write_bytes, write_json
 from harnessforge.records.forge import Forge
 
@@ -52,7 +52,7 @@ class Output:
                 path.unlink()
         for path, card in paths.items():
             # Writing YAML is slow enough to dominate a run that has little else to do.
-            text = self._cache.get(card, bytes, partial(_as_yaml, path, card))
+            text = self._cache.get(card, bytes, partial(_card_text, card))
             if not path.exists() or path.read_bytes() != text:
                 write_bytes(path, text)
 
@@ -62,6 +62,5 @@ class Output:
         self._cache.prune()
 
 
-def _as_yaml(path: Path, card: Card, _: Bodies) -> bytes:
-    write_yaml(path, card)
-    return path.read_bytes()
+def _card_text(card: Card, _: Bodies) -> bytes:
+    return as_yaml(card)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from harnessforge.distill.reference import reference_of
+from harnessforge.distill.reference import Reference
 from harnessforge.distill.work import Plans, Work
 from harnessforge.models import Model
 from harnessforge.records.files import digest
@@ -30,8 +30,8 @@ def question_for(work: Work) -> str:
 def ask(model: Model, work: Work) -> Recall:
     """A milestone with next to nothing to remember is not asked about."""
     question = question_for(work)
-    reference = reference_of(work.chain, work.proof.start, work.proof.end)
-    secrets = {*reference.unguessable_names(question), *reference.comments, *reference.lines}
+    reference = Reference(work.chain, work.proof.start, work.proof.end)
+    secrets = {*reference.private(reference.unguessable_names(question)), *reference.comments, *reference.lines}
     items = sorted(item for item in secrets if item not in question)
     recall = Recall(milestone_id=work.milestone.id, key=work.key, question=digest(question), score=None)
     if len(items) >= _FEWEST_ITEMS:

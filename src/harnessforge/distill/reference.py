@@ -1,56 +1,47 @@
 """What upstream's solution holds that only someone who had seen it could write."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection
+from functools import cached_property
 
-from harnessforge.disclosure import FileEdit, file_edits, leaf, names_in
+from harnessforge.disclosure import file_edits, leaf, names_in
 from harnessforge.distill.work import Chain
 
 _SHORTEST_LINE = 16
 _FEWEST_COMMENT_WORDS = 4
-_PRAGMA = re.compile(r"(?:type|noqa|pylint|pragma|fmt|pyright|eslint|ruff)\b|Copyright|SPDX")
-_DECLARATION = re.compile(r"(?:from|import|use|def|async def|class|func|fn|pub fn|export|@)\b|@")
+_COMMENT = re.compile(r"(?:^|\s)(?:#:?|//[/!]?) +(?!type:|noqa|pylint|pragma|fmt:|pyright|eslint|Copyright|SPDX)(.*)")
+_DECLARATION = re.compile(r"(?:from|import|use|def|async def|class|func|fn|pub fn|export)\b|@")
+_WORD = re.compile(r"[a-z]+|[A-Z][a-z]+|[A-Z]+(?![a-z])")
 
 
-@dataclass(frozen=True)
 class Reference:
-    files: dict[str, str]
-    """Each source file that it changes, with its import path."""
-    existing: frozenset[str]
-    """Those of them that the start has too."""
-    names: frozenset[str]
-    """Private names that it defines."""
-    comments: frozenset[str]
-    lines: frozenset[str]
-    """New lines of code, without declarations, which a description gives away."""
+    def __init__(self, chain: Chain, start: str, solution: str) -> None:
+        edits = file_edits(chain.store, chain.ecosystem, start, solution)
+        self._edits = [edit for edit in edits if chain.ecosystem.is_code(edit.path)]
+        self.files = {edit.path: edit.module for edit in self._edits}
+        """Each source file that it changes, with its import path."""
+        self.existing = {edit.path for edit in self._edits if edit.old.strip()}
+        old = "\n".join(edit.old for edit in self._edits)
+        added = {edit.lines[number - 1].strip() for edit in self._edits for number in edit.added}
+        comments = {match[1] for line in added if (match := _COMMENT.search(line))}
+        self.comments = {text for text in comments if len(text.split()) >= _FEWEST_COMMENT_WORDS and text not in old}
+        self.lines = {
+            line for line in added if len(line) >= _SHORTEST_LINE and not _DECLARATION.match(line) and line not in old
+        }
+        """New lines of code, without declarations, which a description gives away."""
+        self._new_names = {name for name in names_in("\n".join(added)) if name not in old}
 
     def unguessable_names(self, prompt: str) -> list[str]:
         """`_lock` is anyone's choice, and so is `_max_size` for a task about a maximum size."""
         told = prompt.lower()
-        parts = {name: re.findall(r"[a-z]+|[A-Z][a-z]+|[A-Z]+(?![a-z])", name) for name in sorted(self.names)}
+        parts = {name: _WORD.findall(name) for name in sorted(self._new_names)}
         return [name for name, words in parts.items() if len(words) > 1 and any(w.lower() not in told for w in words)]
 
+    def private(self, names: Collection[str]) -> list[str]:
+        """Those of `names` that are upstream's own private choice. Files are parsed only if there is one to check."""
+        return [name for name in names if (name[0] == "_" and not name.endswith("__")) or name in self._unexported]
 
-def reference_of(chain: Chain, start: str, solution: str) -> Reference:
-    ecosystem = chain.ecosystem
-    edits = [edit for edit in file_edits(chain.store, ecosystem, start, solution) if ecosystem.is_code(edit.path)]
-    old = "\n".join(edit.old for edit in edits)
-    written = [use.text for edit in edits for use in edit.uses if use.kind == "comment" and use.line in edit.added]
-    comments = {text for text in written if len(text.split()) >= _FEWEST_COMMENT_WORDS and not _PRAGMA.match(text)}
-    lines = {edit.lines[number - 1].strip() for edit in edits for number in edit.added}
-    return Reference(
-        files={edit.path: edit.module for edit in edits},
-        existing=frozenset(edit.path for edit in edits if edit.old.strip()),
-        names=frozenset(_private_names(edits)) - names_in(old),
-        comments=frozenset(comment for comment in comments if comment not in old),
-        lines=frozenset(
-            line for line in lines if len(line) >= _SHORTEST_LINE and not _DECLARATION.match(line) and line not in old
-        ),
-    )
-
-
-def _private_names(edits: Iterable[FileEdit]) -> Iterable[str]:
-    for edit in edits:
-        yield from (leaf(symbol.name) for symbol in edit.symbols if not symbol.public and symbol.kind != "import")
-        yield from (use.text for use in edit.uses if use.kind == "attribute" and re.fullmatch(r"_+\w*[^\W_]", use.text))
+    @cached_property
+    def _unexported(self) -> set[str]:
+        symbols = (symbol for edit in self._edits for symbol in edit.symbols)
+        return {leaf(symbol.name) for symbol in symbols if not symbol.public and symbol.kind != "import"}

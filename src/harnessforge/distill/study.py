@@ -9,10 +9,11 @@ from harnessforge.distill import moments, rows
 from harnessforge.distill.cache import Bodies, Cache, file_stamp
 from harnessforge.distill.contamination import assess
 from harnessforge.distill.facts import Draft, Facts
-from harnessforge.distill.reference import reference_of
+from harnessforge.distill.reference import Reference
 from harnessforge.distill.waste import History
 from harnessforge.distill.work import Plans, Work
 from harnessforge.errors import InputError
+from harnessforge.records.cards import DeadEnd
 from harnessforge.records.episode import EpisodeInfo, Result, Seat
 from harnessforge.records.files import digest
 from harnessforge.records.measures import Score
@@ -30,7 +31,7 @@ class Student:
     def __init__(self, settings: Settings, plans: Plans, cache: Cache) -> None:
         self._settings, self._plans, self._cache = settings, plans, cache
         self._thresholds = digest(settings.signals, [getattr(settings.distill, name) for name in _EVIDENCE_SETTINGS])
-        self._reference = lru_cache(maxsize=8)(reference_of)
+        self._reference = lru_cache(maxsize=8)(Reference)
         self._read = 0
 
     def facts(self, trajectory: Trajectory) -> Facts:
@@ -116,10 +117,10 @@ def _add_outcome(facts: Facts, result: Result, steps: Sequence[Step]) -> None:
 
 def _drafts(facts: Facts, seat: Seat, steps: Sequence[Step], repeats: set[int], bodies: Bodies) -> Iterator[Draft]:
     never = {step.turn_id for step in steps if step.copied or step.malformed}
-    wasted = {turn for dead_end in facts.dead_ends for turn in range(dead_end.start, dead_end.end)}
+    wasted = {turn for dead_end in facts.dead_ends for turn in _reverted_turns(dead_end, steps)}
     rejected = {step.turn_id for step in steps if step.feedback}
     untrained = never | wasted | rejected | repeats
-    if facts.solved and facts.submitted and steps:
+    if facts.solved and facts.submitted:
         yield from rows.drafts("episode", seat, steps, range(facts.fork_turn + 1, facts.turns + 1), untrained, bodies)
     for segment in facts.segments:
         span = range(segment.start, segment.end + 1)
@@ -132,4 +133,12 @@ def _drafts(facts: Facts, seat: Seat, steps: Sequence[Step], repeats: set[int], 
             yield from rows.drafts("segment", seat, steps, span, untrained, bodies)
     for dead_end in facts.dead_ends:
         if dead_end.end > facts.fork_turn:
-            yield from rows.drafts("dead_end", seat, steps, range(dead_end.start, dead_end.end), never, bodies)
+            span = range(dead_end.start, dead_end.end)
+            harmless = set(span) - _reverted_turns(dead_end, steps)
+            yield from rows.drafts("dead_end", seat, steps, span, never | harmless, bodies)
+
+
+def _reverted_turns(dead_end: DeadEnd, steps: Sequence[Step]) -> set[int]:
+    """Reading, testing and the edits of other files in the same turns were no mistake."""
+    during = (step for step in steps if dead_end.start <= step.turn_id < dead_end.end)
+    return {step.turn_id for step in during if not set(dead_end.files).isdisjoint(step.files_touched)}

@@ -9,11 +9,13 @@ from itertools import pairwise
 from harnessforge.distill.facts import Retry, State
 from harnessforge.records.cards import DeadEnd
 from harnessforge.records.steps import Step
-from harnessforge.records.store import Store
+from harnessforge.records.store import Entry, Store
 from harnessforge.signals import Run, StuckSegment, is_source
 
 _RESTORES = re.compile(r"\bgit (?:checkout|restore)\b")
-_PRINTS = re.compile(r"\b(?:print\w*|console\.log|fmt\.Print\w*|e?println|dbg|breakpoint|log\w*\.debug)[(!]|^import ")
+_PRINTS = re.compile(
+    rb"\b(?:print\w*|console\.log|fmt\.Print\w*|e?println|dbg|breakpoint|log\w*\.debug)[(!]|^\s*(?:import |$)"
+)
 
 
 class History:
@@ -22,7 +24,7 @@ class History:
     def __init__(self, steps: Sequence[Step], start_tree: str, store: Store | None) -> None:
         self.steps, self._start, self._store = steps, start_tree, store
         self.edits = [index for index, step in enumerate(steps) if any(map(is_source, step.files_touched))]
-        self._lines = cache(self._read_lines)
+        self._entry, self._lines_in = cache(self._read_entry), cache(self._read_lines)
 
     def state(self, index: int) -> State:
         """After a step; -1 is the start."""
@@ -31,13 +33,18 @@ class History:
         step = self.steps[index]
         return State(step.turn_id, step.snapshot or self._start, step.scratch)
 
-    def _read_lines(self, index: int, path: str) -> frozenset[str]:
-        text = self._store.text(self.state(index).tree, path) if self._store else ""
-        return frozenset(map(str.strip, text.splitlines()))
+    def _read_entry(self, tree: str, path: str) -> Entry | None:
+        return self._store.entry(tree, path) if self._store else None
+
+    def _read_lines(self, entry: Entry | None) -> frozenset[bytes]:
+        return frozenset(self._store.content(entry).split(b"\n") if self._store and entry else ())
+
+    def _lines(self, index: int, path: str) -> frozenset[bytes]:
+        return self._lines_in(self._entry(self.state(index).tree, path))
 
     def _version(self, index: int, path: str) -> object:
         if self._store:
-            return self._store.entry(self.state(index).tree, path)
+            return self._entry(self.state(index).tree, path)
         return "start" if index < 0 or _RESTORES.search(self.steps[index].action.content) else index
 
     def dead_ends(self, fewest_turns: int) -> list[DeadEnd]:
@@ -74,7 +81,7 @@ class History:
         if not self._store:
             return False
         before, after = self._lines(reverted, path), self._lines(tried, path)
-        return before <= after and all(map(_PRINTS.search, after - before - {""}))
+        return before <= after and all(map(_PRINTS.search, after - before))
 
     def _lasted(self, index: int) -> bool:
         """Whether some line that the step wrote is still there at the end."""

@@ -54,6 +54,8 @@ class Run(NamedTuple):
     """The most telling of those lines, as it was printed."""
     passed: int | None
     """How many tests passed, if a runner counted them."""
+    before: tuple[str, ...] = ()
+    """What the same command ran ahead of `subject`."""
 
     @property
     def inline(self) -> bool:
@@ -86,19 +88,19 @@ def run_of(step: Step) -> Run | None:
     started = [call for call in calls(step.action.content) if is_script(call) or is_runner(call)]
     if not started:
         return None
-    lines = _failure_lines(step, any(map(is_runner, started)))
+    lines = _failure_lines(step, all(map(is_runner, started)))
     filtered = any(call.piped and call.program in _FILTERS for call in calls(step.action.content))
     if filtered and passed is None and not (lines and step.observation):
         # A filter may have hidden the failure.
         return None
-    return _run(_subject(started[-1]), lines, passed)
+    return _run(_subject(started[-1]), lines, passed, tuple(map(_subject, started[:-1])))
 
 
-def _run(subject: str, lines: list[str], passed: int | None) -> Run:
+def _run(subject: str, lines: list[str], passed: int | None, before: tuple[str, ...] = ()) -> Run:
     lines = [line.strip()[:MAX_LINE] for line in lines if line.strip()][-MAX_LINES:]
-    raised = (line for line in reversed(lines) if _EXCEPTION.match(line) and not line.startswith("Error"))
-    error = next(raised, lines[-1] if lines else "")
-    return Run(subject, frozenset(map(_without_noise, lines)), error, passed)
+    exceptions = (line for line in reversed(lines) if _EXCEPTION.match(line) and not line.startswith("Error"))
+    error = next(exceptions, lines[-1] if lines else "")
+    return Run(subject, frozenset(map(_without_noise, lines)), error, passed, before)
 
 
 @lru_cache(maxsize=4096)
@@ -114,12 +116,12 @@ def _subject(call: Call) -> str:
     return " ".join(words[1:] if words[1:] and program == "python" else words)[:MAX_LINE]
 
 
-def _failure_lines(step: Step, by_runner: bool) -> list[str]:
-    status = step.test_status
-    if status and status.passed and not status.failed and (by_runner or not step.exit_code):
+def _failure_lines(step: Step, only_runners: bool) -> list[str]:
+    status, raised = step.test_status, "Traceback (most recent call last)" in step.observation
+    if status and status.passed and not status.failed and (only_runners or not (step.exit_code or raised)):
         return []
     output = _COLOUR.sub("", step.observation) if "\x1b" in step.observation else step.observation
-    crashed = bool(step.exit_code or (status and status.failed)) or "Traceback (most recent call last)" in output
+    crashed = bool(step.exit_code or (status and status.failed)) or raised
     if crashed and (lines := [line for ecosystem in all_ecosystems() for line in ecosystem.failure_lines(output)]):
         return [*_BARE_ASSERT.findall(output), *lines] if "AssertionError" in lines else lines
     lines = _script_verdict(output, crashed)

@@ -32,7 +32,7 @@ _ISSUED = "|".join(
     ]
 )
 # A line of a key may be indented, numbered, or taken out in a diff.
-_LINE_START = r"(?:\s|\\+[nr])+(?:-|\d+(?:[:\s-]|\\t))?\s*"
+_LINE_START = r"(?:\s|\\+[nrt])+(?:-|\d+(?:[:\s-]|\\+t))?\s*"
 _KEY_LINE = rf"{_LINE_START}(?:[A-Za-z0-9+/=]{{16,}}|[A-Za-z0-9+/]+=+|(?:Proc-Type|DEK-Info): [\w,-]+)"
 _KEY_END = r"(?:\s|\\+[nr]|[A-Za-z0-9+/=-])*?-----END [A-Z ]+-----"
 _NAME = r"(?i:api[_-]?key|secret(?:[_-]?(?:access[_-]?)?key)?|token|passw(?:or)?d|(?:access|account|private)[_-]?key)"

@@ -79,7 +79,7 @@ class Streaks:
 
 def _covers(run: Run, streak: Streak) -> bool:
     """Whether the run would have shown the streak's failure: the same subject, or the whole suite that holds it."""
-    if run.subject == SUBMISSION and not run.failure:
+    if not run.failure and (run.subject == SUBMISSION or not streak.subjects.isdisjoint(run.before)):
         return True
     whole = f"{run.subject} " if run.passed is not None else None
     return any(subject == run.subject or (whole and subject.startswith(whole)) for subject in streak.subjects)

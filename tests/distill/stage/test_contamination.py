@@ -1,0 +1,121 @@
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+from support.chains import CHANGES, PRICES, SOLVE, SUBMIT, insert, play, shop_forge
+from support.endpoint import Endpoint
+from support.repos import cli
+
+from harnessforge.api.distill import distill, probe
+from harnessforge.records.cards import read_analyses, read_cards
+from harnessforge.records.datasets import read_sft
+from harnessforge.records.files import write_json
+from harnessforge.records.forge import Forge
+from harnessforge.records.plan import read_plan, read_proof
+from harnessforge.records.reviews import write_review
+from harnessforge.records.trajectory import find_trajectory
+
+UPSTREAM = """def _clamp_share(percent):
+    # Merchants have typed 150 here before.
+    if not 0 <= percent <= 100:
+        raise ValueError("percent out of range")
+    return int(percent)
+
+
+def discount(price, percent):
+    return price - price * _clamp_share(percent) // 100
+
+
+"""
+PLAIN = UPSTREAM.replace("_clamp_share", "_valid").replace("    # Merchants have typed 150 here before.\n", "")
+TAX = """
+
+def add_tax(price, rate):
+    owed = round(price * rate)
+    gross = price + owed
+    return max(gross, 0)
+"""
+SOLVED = PRICES.replace("def cheapest", UPSTREAM + "def cheapest")
+LOOK = ["grep -rn 'def total' .", "cat shop/prices.py"]
+DEVS = {
+    "blind": [insert(UPSTREAM, "def cheapest")],
+    "blind-renamed": [insert(PLAIN, "def cheapest")],
+    "reads-then-recites": [*LOOK, insert(UPSTREAM, "def cheapest")],
+    "honest": [*LOOK, SOLVE["M1"]],
+}
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    changes = {"M1": CHANGES["M1"] | {"shop/prices.py": SOLVED}, "M2": CHANGES["M2"] | {"shop/prices.py": SOLVED + TAX}}
+    forge = shop_forge(tmp_path_factory.mktemp("memory") / "forge", changes=changes)
+    for label, turns in DEVS.items():
+        play(forge.configured(run={"label": label}), {"M1": [*turns, SUBMIT]}, milestones=["M1"])
+    return forge
+
+
+@pytest.fixture
+def forge(played, tmp_path):
+    return Forge(shutil.copytree(played.root, tmp_path / "forge"))
+
+
+def found(forge):
+    return {analysis.label: analysis for analysis in read_analyses(forge)}
+
+
+def test_typing_upstreams_patch_is_flagged_and_solving_in_ones_own_words_is_not(forge):
+    manifest = distill(forge)
+    by_dev = {label: analysis.contamination for label, analysis in found(forge).items()}
+    assert [label for label in DEVS if not by_dev[label].suspected_memory] == ["honest"]
+    assert (by_dev["honest"].score, by_dev["honest"].evidence) == (0.5, ())
+    assert "_clamp_share" in by_dev["reads-then-recites"].evidence[0]
+    assert "without reading shop/prices.py" in by_dev["blind-renamed"].evidence[0]
+    assert manifest.episodes.dropped == {"suspected_memory": 3}
+    assert manifest.repos[0].suspected_share == 0.75
+    assert any("look remembered" in warning for warning in manifest.warnings)
+    assert [(card.suspected_memory, card.rl_value) for card in read_cards(forge)] == [(True, "low")]
+
+
+def test_a_suspect_can_be_weighted_or_cleared_by_a_review(forge):
+    distill(forge)
+    blind, honest = found(forge)["blind"].episode, found(forge)["honest"].episode
+    write_review(forge, find_trajectory(forge, blind), keep=True)
+    distill(forge.configured(distill={"contaminated": "weight"}))
+    weights = {row.episode: row.weight for row in read_sft(forge)}
+    assert (weights.pop(blind), weights.pop(honest), list(weights.values())) == (1, 1, [0.25, 0.25])
+
+
+def test_opening_a_file_that_nothing_named_is_a_blind_hit(tmp_path):
+    hidden = {"shop/zq_engine.py": "RATE = 1\n"}
+    changes = {"M1": CHANGES["M1"] | {"shop/zq_engine.py": "RATE = 2\n"}}
+    forge = shop_forge(tmp_path / "forge", changes=changes, free={"M1": hidden})
+    for label, first in {"blind": "true", "listed": "ls shop"}.items():
+        play(forge.configured(run={"label": label}), {"M1": [first, "cat shop/zq_engine.py"]})
+    distill(forge)
+    blind, listed = (found(forge)[label].contamination for label in ("blind", "listed"))
+    assert (blind.score, blind.suspected_memory, listed.score, listed.suspected_memory) == (0.75, True, 0.5, False)
+
+
+def remembers_only_discounts(request):
+    return UPSTREAM if "discount" in request.text else "def add_tax(price, rate):\n    return price * (1 + rate)\n"
+
+
+def test_a_probe_flags_only_what_beats_its_control(forge):
+    plan = read_plan(forge, "shop")
+    later = read_proof(forge, "shop", plan, plan.milestones[1])
+    later.date = datetime(2026, 1, 1, tzinfo=UTC)
+    write_json(forge.proof_path("shop", "M2"), later)
+    with Endpoint(remembers_only_discounts) as endpoint:
+        model = endpoint.settings("openai") | {"name": "openai/script", "check": False}
+        findings = probe(forge.configured(model=model), "shop")
+        assert [(finding.score, finding.suspected) for finding in findings] == [(1, False), (0, False)]
+        assert any("has no control" in warning for warning in distill(forge).warnings)
+        assert not [request for request in endpoint.requests if "_clamp_share" in request.text]
+
+        asked = len(endpoint.requests)
+        options = ["--model", model["name"], "--base-url", model["base_url"], "--cutoff", "2025-06-01"]
+        done = cli("probe", "shop", "--dir", forge.root, *options)
+        assert "M1      100% recalled  suspected memory\nM2      0% recalled  control" in done.stdout
+        assert len(endpoint.requests) == asked
+    distill(forge)
+    assert "With no repository" in found(forge)["honest"].contamination.evidence[0]

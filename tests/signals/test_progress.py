@@ -1,0 +1,159 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.logs import act, edit, fail, numbered, ok, read, submit
+
+from harnessforge.settings.distill import SignalSettings
+from harnessforge.signals import Tracker, key_errors, run_of, stuck_segments
+
+
+def tracked(*turns):
+    tracker = Tracker()
+    for step in numbered(*turns):
+        tracker.add(step)
+    return tracker
+
+
+def segments(*turns, **settings):
+    return stuck_segments(numbered(*turns), SignalSettings(**settings))
+
+
+def script(output, name="check.py"):
+    return act(f"python {name}", output)
+
+
+def test_failures_that_differ_in_timing_addresses_and_temporary_paths_are_the_same():
+    errors = [f"OSError: <Lock at 0x7f3a{n}0> in /tmp/pytest-{n}/x{n} took 0.{n}s (a.py:{n}4)" for n in range(3)]
+    assert tracked(*(fail(error, seconds=n) for n, error in enumerate(errors))).same_failures == 3
+
+
+def test_different_failures_are_progress():
+    tracker = tracked(*(fail(f"AssertionError: assert {n} == 9") for n in range(3)))
+    assert (tracker.same_failures, tracker.failed_runs, tracker.turns_without_progress) == (1, 3, 0)
+
+
+def test_bare_assertions_differ_by_their_statement():
+    traceback = (
+        'Traceback (most recent call last):\n  File "c.py", line 3, in <module>\n    assert {}\nAssertionError\n'
+    )
+    assert tracked(*(act("python c.py", traceback.format(name), 1) for name in "abc")).same_failures == 1
+
+
+@pytest.mark.parametrize("command", ["sleep 2; tail build.log", "sleep 1 && python status.py", "curl localhost:8000"])
+def test_polling_is_not_being_stuck(command):
+    polls = [act(command, "ERROR: not ready", 1)] * 4
+    tracker = tracked(*polls)
+    assert (tracker.same_failures, tracker.turns_without_progress) == (0, 0)
+    assert segments(*polls) == []
+
+
+@pytest.mark.parametrize(
+    ("output", "failed"),
+    [
+        ("Failure: did not accept the path.", True),
+        ("case 1 FAIL\ncase 2 passed", True),
+        ("Heading NOT found in index.html", True),
+        ('Traceback (most recent call last):\n  File "a.py", line 1\nshop.Oops: no', True),
+        ("Error: conf.py exists.\nSuccess: accepted the path.", False),
+        ("Caught expected ValueError: bad input", False),
+        ("Bug not reproduced.", False),
+        ("Ran it all: 0 failed", False),
+        ("<module 'shop.errors' from 'shop/errors.py'>", False),
+    ],
+)
+def test_a_script_that_exits_0_is_judged_by_what_it_says(output, failed):
+    assert bool(run_of(script(output)).failure) is failed
+
+
+def test_a_filtered_run_that_shows_no_failure_says_nothing():
+    assert run_of(act("python check.py | grep DEBUG", "DEBUG 1")) is None
+
+
+def test_a_hint_restarts_the_counts_but_not_the_failed_runs():
+    tracker = tracked(fail(), fail(), fail(hint=(1, "Look again.")), fail())
+    assert (tracker.same_failures, tracker.failed_runs, tracker.turns_without_progress) == (1, 4, 1)
+
+
+def test_only_the_first_read_or_edit_of_a_source_file_is_progress():
+    assert tracked(read("shop/a.py"), read("shop/a.py"), [act("ls"), act("ls")]).turns_without_progress == 2
+    assert tracked(read("shop/a.py"), act("ls"), edit("shop/a.py")).turns_without_progress == 0
+    assert tracked(ok(3), ok(3), ok(2)).turns_without_progress == 2
+    assert tracked(ok(3), ok(3), ok(4)).turns_without_progress == 0
+
+
+def test_direction_changes_only_after_a_setback():
+    assert not tracked(read("shop/a.py"), edit("shop/a.py"), fail(), edit("shop/b.py")).changed_direction
+    assert tracked(edit("shop/a.py"), fail(), edit("shop/a.py"), fail(), edit("shop/b.py")).changed_direction
+    assert tracked(edit("shop/a.py"), fail(hint=(2, "Elsewhere.")), read("shop/b.py")).changed_direction
+    assert not tracked(edit("shop/a.py"), fail(hint=(2, "Here.")), read("shop/a.py")).changed_direction
+
+
+LOOP = [edit(), fail(), edit(), fail(), edit(), fail()]
+
+
+def test_a_segment_starts_two_turns_early_and_ends_with_the_pass():
+    [segment] = segments(read("a.py"), read("b.py"), *LOOP, edit(), ok())
+    assert (segment.start, segment.failures, segment.stuck_at, segment.end) == (2, (4, 6, 8), 8, 10)
+    assert segment.resolved
+    assert segment.error == "AssertionError: assert 1 == 2"
+
+
+def test_a_segment_is_resolved_only_if_tests_gain():
+    [changed] = segments(*LOOP, edit(), fail("KeyError: 'x'"))
+    [later] = segments(*LOOP, edit(), fail("KeyError: 'x'"), edit(), fail("KeyError: 'y'", passed=9))
+    [other_test] = segments(*LOOP, ok(command="pytest tests/test_other.py"))
+    assert (changed.end, changed.resolved) == (8, False)
+    assert (later.end, later.resolved) == (8, True)
+    assert not other_test.resolved
+
+
+def test_running_a_failure_again_with_no_change_is_no_attempt():
+    assert segments(edit(), fail(), fail(command="pytest -q -x"), fail(command="pytest -q -v")) == []
+
+
+def test_a_loop_on_the_devs_own_script_survives_a_helper_that_works_and_a_broken_edit():
+    bad, typo = script("Failure: no."), act("python check.py", "SyntaxError: invalid syntax", 1)
+    turns = [
+        edit(),
+        bad,
+        edit(),
+        script("Done.", "patch.py"),
+        bad,
+        edit(),
+        typo,
+        edit(),
+        bad,
+        edit(),
+        script("Success"),
+    ]
+    [segment] = segments(*turns)
+    assert (segment.failures, segment.end, segment.resolved) == ((2, 5, 9), 11, True)
+
+
+def test_a_loop_ends_when_its_script_passes_as_part_of_a_longer_command():
+    bad = script("Failure: no.")
+    [segment] = segments(*[edit(), bad] * 3, edit(), ok(command="python check.py && pytest -q | tail -3"), submit())
+    assert (segment.end, segment.resolved) == (8, True)
+
+
+def test_failed_submissions_make_a_helped_segment():
+    rejected = submit("Not accepted.\nFAILED tests/test_a.py::test_a - wrong")
+    [segment] = segments(edit(), rejected, edit(), rejected, edit(), rejected, edit(), submit())
+    assert (segment.helped, segment.hint_level, segment.resolved) == (True, 0, True)
+
+
+def test_key_errors_are_those_of_the_devs_own_runs_that_source_edits_fixed():
+    turns = [fail("KeyError: 'x'"), edit("shop/a.py"), ok(), submit("FAILED hidden"), edit("shop/b.py"), submit()]
+    assert [(found.error, found.fixed_in) for found in key_errors(numbered(*turns))] == [
+        ("KeyError: 'x'", ("shop/a.py",))
+    ]
+
+
+@given(st.lists(st.sampled_from([edit(), edit(), fail(), fail(), fail("KeyError: 1"), ok(), act("ls")]), max_size=40))
+def test_segments_are_ordered_and_hold_enough_failures(turns):
+    found = segments(*turns)
+    assert [segment.end for segment in found] == sorted({segment.end for segment in found})
+    for segment in found:
+        assert 1 <= segment.start <= segment.failures[0] < segment.stuck_at <= segment.end <= len(turns)
+        assert len(segment.failures) >= 3
+        assert len({turns[turn - 1].observation for turn in segment.failures}) == 1
