@@ -115,7 +115,7 @@ def _answer(data: bytearray) -> Json:
     try:
         answer = msgspec.json.decode(data, type=Json)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        cut_off = data.lstrip()[:1] in (b"", b"{")
+        cut_off = bytes(data.lstrip()[:1]) in (b"", b"{")
         raise RequestError(None if cut_off else 200, "the answer is not a whole JSON object") from None
     if error := answer.get("error"):
         # Gateways that have already sent their status line report a failure in the body.

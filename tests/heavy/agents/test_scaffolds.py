@@ -6,7 +6,7 @@ import shlex
 import pytest
 from msgspec.structs import replace
 from support.chains import SOLVE
-from support.endpoint import Refusal, bash, call, submit, together
+from support.endpoint import Refusal, Stall, bash, call, submit, together
 from support.solution import SOLUTION, essence, only_episode
 
 from harnessforge.records.conversation import conversation
@@ -38,7 +38,7 @@ def spelt(dev, reply):
 def work(forge, offline):
     def run(dev, script, command=("run", "shop", "--milestone", "M1"), status=0, model="claude-haiku-4-5", **options):
         done, requests = offline(
-            arguments=[*command, "--dev", dev, "--dir", forge.root],
+            arguments=[*command, *["--dev", dev] * (command[0] == "run"), "--dir", forge.root],
             script=[spelt(dev, reply) for reply in script],
             provider="anthropic" if dev == "claude-code" else "openai",
             model=model,
@@ -132,7 +132,7 @@ def test_the_cost_limit_pauses_a_scaffold(forge, work, dev):
 def test_a_fork_of_a_mini_swe_agent_episode_keeps_its_wording(forge, work):
     work("mini-swe-agent", SOLUTION)
     settings = forge.root / "harnessforge.toml"
-    settings.write_text(settings.read_text() + "jobs = 1\n[fork]\nsamples = 1\npoints = 1\n")
+    settings.write_text(settings.read_text() + "jobs = 1\ndev = 'mini-swe-agent'\n[fork]\nsamples = 1\npoints = 1\n")
     hinted, unhinted = work("mini-swe-agent", FINISH * 2, ("fork",))[::2]
     assert [found.result().status for found in trajectories(forge)] == ["success"] * 3
     assert "whole cents" in hinted.last and "whole cents" not in unhinted.last
@@ -147,6 +147,18 @@ def test_claude_code_is_stopped_if_it_offers_a_tool_of_its_own(forge, work, clau
     settings.write_text(settings.read_text().replace(str(claude), str(wrapper)))
     assert "outside the sandbox (Read)" in work("claude-code", FINISH, status=1)
     assert not only_episode(forge).steps()
+
+
+def test_under_claude_code_a_reply_that_never_ends_never_runs(forge, work):
+    settings = forge.root / "harnessforge.toml"
+    settings.write_text(settings.read_text().replace("retries = 0", "retries = 0\ntimeout = 8"))
+    assert "Claude Code stopped" in work("claude-code", [Stall(spelt("claude-code", bash("touch half")))], status=1)
+    assert (only_episode(forge).result().status, only_episode(forge).steps()) == ("error", [])
+
+
+def test_claude_code_spends_nothing_more_once_the_run_is_killed(forge, offline):
+    arguments = ["run", "shop", "--dev", "claude-code", "--dir", forge.root]
+    assert offline(arguments=arguments, reply=spelt("claude-code", bash("ls")), kill_at=3) == 3
 
 
 def test_a_missing_claude_code_is_said_before_any_work(forge, work, claude, tmp_path):

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import time
+from collections.abc import Iterator
 from concurrent.futures import Future
 
 from msgspec.structs import replace
@@ -75,7 +77,7 @@ class _Session:
         if episode.steps:
             self._diverged()
         claude.say(episode.info.seat.prompt[1].content + recap(episode))
-        for event in read_events(claude.events):
+        for event in read_events(self._lines(claude)):
             if isinstance(event, Completion):
                 self._take_turn(event)
                 if episode.done:
@@ -90,6 +92,19 @@ class _Session:
             elif event.get("subtype") == "compact_boundary" or (event.get("type") == "user" and not self._ours(event)):
                 self._diverged()
         raise self._failure(claude.errors.read_text(errors="replace"))
+
+    def _lines(self, claude: Claude) -> Iterator[bytes]:
+        """Claude Code's own timeout ends once a reply begins, so the whole reply is timed here."""
+        seconds, turn, deadline = self._model.settings.timeout, -1, 0.0
+        while True:
+            if turn != self._episode.turn:
+                turn, deadline = self._episode.turn, time.monotonic() + seconds
+            try:
+                if not (line := claude.next_line(deadline)):
+                    return
+            except TimeoutError:
+                raise self._failure(f"no whole reply within {seconds:g} s") from None
+            yield line
 
     def _take_turn(self, completion: Completion) -> None:
         if not self._checked:

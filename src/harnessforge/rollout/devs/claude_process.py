@@ -2,12 +2,14 @@
 
 import json
 import os
+import queue
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ from typing import IO, NamedTuple
 
 from harnessforge.models import Model
 from harnessforge.records.messages import Tool
+from harnessforge.rollout.devs import claude_relay
 from harnessforge.rollout.devs.mcp_tools import Answer, serve_tools
 from harnessforge.rollout.wording import MCP_SERVER
 
@@ -25,26 +28,19 @@ _FLAGS = (
     *("--input-format", "stream-json", "--output-format", "stream-json"),
     *("--tools", "", "--disable-slash-commands", "--strict-mcp-config", "--allowedTools", f"mcp__{MCP_SERVER}"),
 )
-_RELAY = """
-import os, socket, sys, threading
-link = socket.socket(socket.AF_UNIX)
-link.connect(sys.argv[1])
-def upstream():
-    while data := os.read(0, 65536):
-        link.sendall(data)
-    link.shutdown(socket.SHUT_WR)
-threading.Thread(target=upstream, daemon=True).start()
-while data := link.recv(65536):
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
-"""
-"""What Claude Code starts as its MCP server: it joins its standard streams to our socket."""
 
 
 class Claude(NamedTuple):
     stdin: IO[bytes]
-    events: IO[bytes]
+    lines: queue.SimpleQueue[bytes]
+    """Its event stream. The end is an empty line."""
     errors: Path
+
+    def next_line(self, deadline: float) -> bytes:
+        try:
+            return self.lines.get(timeout=max(0, deadline - time.monotonic()))
+        except queue.Empty:
+            raise TimeoutError from None
 
     def say(self, text: str) -> None:
         # If it has died, its event stream ends and says so.
@@ -63,7 +59,11 @@ def running_claude(program: str, model: Model, system: str, tools: Sequence[Tool
         listener.bind(address)
         listener.listen()
         threading.Thread(target=_serve, args=(listener, tools, answer), daemon=True).start()
-        servers = {"mcpServers": {MCP_SERVER: {"command": sys.executable, "args": ["-I", "-S", "-c", _RELAY, address]}}}
+        servers = {
+            "mcpServers": {
+                MCP_SERVER: {"command": sys.executable, "args": ["-I", "-S", claude_relay.__file__, address]}
+            }
+        }
         options = ["--mcp-config", json.dumps(servers), "--model", model.address.model, "--system-prompt", system]
         options += ["--effort", effort] if (effort := model.settings.reasoning_effort) else []
         with errors.open("wb") as log:
@@ -76,15 +76,26 @@ def running_claude(program: str, model: Model, system: str, tools: Sequence[Tool
                 env=_environment(model, home),
                 start_new_session=True,
             )
+        assert process.stdin and process.stdout
         try:
-            assert process.stdin and process.stdout
-            yield Claude(process.stdin, process.stdout, errors)
+            claude = Claude(process.stdin, queue.SimpleQueue(), errors)
+            threading.Thread(target=_read, args=(process.stdout, claude.lines), daemon=True).start()
+            yield claude
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            process.communicate()
+            process.wait()
+            with suppress(OSError):
+                process.stdin.close()
             with suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)
+
+
+def _read(stream: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
+    with stream:
+        for line in stream:
+            lines.put(line)
+    lines.put(b"")
 
 
 def _serve(listener: socket.socket, tools: Sequence[Tool], answer: Answer) -> None:
