@@ -3,7 +3,7 @@
 from math import ceil
 from typing import NamedTuple
 
-from harnessforge.records.cards import Analysis
+from harnessforge.records.cards import Analysis, Phase
 from harnessforge.records.steps import Step
 from harnessforge.report.diffs import Diff
 from harnessforge.report.rows import Row
@@ -87,6 +87,10 @@ class Timeline(NamedTuple):
         """Whether source changed between these turns, so that the curve is not known there."""
         between = (turn for turn in self.turns if after < turn.number < (before or self.length + 1))
         return any(is_source(path) for turn in between for step, _ in turn.steps for path in step.files_touched)
+
+    def wide_enough(self, phases: list[Phase]) -> list[Phase]:
+        """The phases that have room for their name."""
+        return [phase for phase in phases if phase.end - phase.start + 1 >= self.length / 16]
 
     @property
     def own_runs(self) -> list[tuple[int, int, int]]:

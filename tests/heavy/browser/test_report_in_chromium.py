@@ -38,10 +38,16 @@ def page(browser, folder):
         page = context.new_page()
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("requestfailed", lambda request: faults.append(request.url))
+        # Leaving a page aborts the loading of its icon.
+        page.on("requestfailed", lambda request: "ERR_ABORTED" in request.failure or faults.append(request.url))
         page.on("request", lambda request: request.url.startswith(folder.as_uri()) or faults.append(request.url))
         yield page
     assert not faults
+
+
+def follow(link):
+    with link.page.expect_navigation():
+        link.click()
 
 
 def shown(page):
@@ -61,14 +67,14 @@ def marked(page):
 
 def test_click_from_the_overview_to_a_turn_then_to_its_fork_and_back(page):
     page.goto("index.html")
-    page.locator(".chain", has_text="example/cache").locator(".tile", has_text="M1").click()
+    follow(page.locator(".chain", has_text="example/cache").locator(".tile", has_text="M1"))
     page.locator("#timeline a[href='#turn-8']").click()
     assert marked(page) == "turn-8"
     assert "Look at how entries are removed" in page.locator("#turn-8").inner_text()
-    page.get_by_role("link", name="run-1.t8unhinted").click()
-    page.wait_for_url("**/run-1.t8unhinted.html#turn-8")
-    page.get_by_role("link", name="cache/M1/run-1", exact=True).click()
-    page.wait_for_url(f"**/{EPISODE}#turn-8")
+    follow(page.get_by_role("link", name="run-1.t8unhinted"))
+    assert page.url.endswith("/run-1.t8unhinted.html#turn-8")
+    follow(page.get_by_role("link", name="cache/M1/run-1", exact=True))
+    assert page.url.endswith(f"/{EPISODE}#turn-8")
     assert marked(page) == "turn-8"
 
 
@@ -120,8 +126,7 @@ def test_the_list_of_episodes_filters_all_rows_and_not_only_those_in_view(page):
     page.get_by_label("All outcomes").select_option("Stuck")
     assert len(shown(page)) == 3
     page.get_by_label("Any kind").select_option("Forks")
-    page.get_by_role("link", name="cache/M1/run-1.t8unhinted").click()
-    page.wait_for_url("**/run-1.t8unhinted.html")
+    follow(page.get_by_role("link", name="cache/M1/run-1.t8unhinted"))
     page.go_back()
     assert len(shown(page)) == 1
     page.goto("episodes.html")
@@ -131,15 +136,15 @@ def test_the_list_of_episodes_filters_all_rows_and_not_only_those_in_view(page):
 
 def test_a_pair_shows_chosen_beside_rejected_and_a_plan_its_hints(page):
     page.goto("pairs.html")
-    page.locator("[data-item] a").first.click()
+    follow(page.locator("[data-item] a").first)
     chosen, rejected = (page.locator(side).bounding_box() for side in ("#chosen", "#rejected"))
     assert chosen["y"] == rejected["y"]
     assert chosen["x"] + chosen["width"] <= rejected["x"]
-    page.get_by_role("link", name="Plans").click()
-    page.get_by_role("link", name="cache").click()
+    follow(page.get_by_role("link", name="Plans"))
+    follow(page.get_by_role("link", name="cache"))
     page.locator("#M2").get_by_text("L1 · direction").click()
     assert f"Entries outlive their time. {MARKUP}" in page.locator("#M2").inner_text()
-    page.locator("#M5").get_by_role("link", name="Episodes").click()
+    follow(page.locator("#M5").get_by_role("link", name="Episodes"))
     assert shown(page) == []
     page.goto("episodes.html?milestone=M99")
     assert shown(page) == []
