@@ -3,6 +3,7 @@
 Both sides run the end's tests in one environment, so the only difference between them is the source.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
@@ -17,6 +18,7 @@ from harnessforge.settings.environment import EnvironmentSpec
 FLAKY = "flaky"
 FAILS_AT_END = "does not pass at the end"
 FEW_TESTS = 500
+IMPORT_ERROR = re.compile(r"\w*(ImportError|ModuleNotFound)|.{0,20}Cannot find module")
 NO_FAILING_TEST, ENVIRONMENT_BROKEN = "no failing test", "environment broken"
 
 
@@ -64,14 +66,16 @@ class Trial:
         starts, ends = [_finished(self.at_start(files))], [self._working(self.at_end(files))]
         first = self._sort(starts, ends)
         skip = _hanging(first)
-        at_start = files if len(ends[0].outcomes) <= FEW_TESTS else self._files_of(first.targets)
+        # A file that another file keeps from loading would behave otherwise without it.
+        whole = len(ends[0].outcomes) <= FEW_TESTS or not starts[0].unloadable.keys() <= set(self.affected)
+        at_start = files if whole else self._files_of(first.targets)
         for attempt in range(1, repeats):
             starts.append(_finished(self.at_start(at_start, attempt=attempt, skip=skip)))
             ends.append(self._working(self.at_end(files, attempt=attempt, skip=skip)))
         proof = self._sort(starts, ends)
         if not proof.guards:
             self._refuse_a_dead_start(files)
-        blocked = [test for test in proof.targets if self._file(test) in starts[0].unloadable]
+        blocked = [test for test in proof.targets if self._failed_to_import(test, starts[0])]
         return replace(
             proof, import_targets=self._older(blocked), test_files=[f for f in files if f not in ends[0].unloadable]
         )
@@ -124,6 +128,10 @@ class Trial:
             # Its id is made from the source, so a solution of another shape would never produce it.
             return "is not collected at the start"
         return "guard" if before == {"passed"} else "target"
+
+    def _failed_to_import(self, test: str, run: TestRun) -> bool:
+        """Whether the test's module, or a helper that it loads as it runs, could not be imported."""
+        return self._file(test) in run.unloadable or bool(IMPORT_ERROR.match(run.messages.get(test, "")))
 
     def _refuse_a_dead_start(self, files: Sequence[str]) -> None:
         """A start that passes none of its own tests gives the Dev nothing to work from, and every test is a target."""

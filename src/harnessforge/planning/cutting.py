@@ -24,6 +24,13 @@ class Cut(NamedTuple):
     end: str
     untouched: str
     """The last commit that holds none of the reverted work."""
+    postponed: Bundle = ()
+    """The units of other bundles that both lack."""
+
+    def suits(self, bundle: Bundle, chain: Sequence[Bundle]) -> bool:
+        """Whether this cut of `bundle` holds all of the chain's earlier work, and none of its later work."""
+        in_chain = {unit for other in chain for unit in other}
+        return in_chain.intersection(self.postponed) == set(postponed(bundle, chain))
 
 
 def in_order(units: Iterable[Unit]) -> Bundle:
@@ -61,7 +68,7 @@ class Cutter:
         end, start = trees
         # Prose cannot be reverted with any trust: a later edit may have reworded the very lines that tell the answer.
         untouched = in_order(later + bundle)[0].before
-        return Cut(self.store.take(start, untouched, self._is_prose), end, untouched)
+        return Cut(self.store.take(start, untouched, self._is_prose), end, untouched, later)
 
     def _is_prose(self, path: str) -> bool:
         return self.ecosystem.role(path) == "docs" and not self.ecosystem.is_code(path)

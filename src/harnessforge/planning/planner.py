@@ -54,7 +54,7 @@ class Planner:
         """The graded units."""
         self.apart = set(self.pinned)
         """Units that join no bundle: the pinned ones, and those whose bundle failed its proof."""
-        self.proofs: dict[Cut, Proof | UnprovedError] = {}
+        self.proved: dict[Bundle, tuple[Cut, Proof]] = {}
 
     def mine(self) -> Mined:
         """Raises `InputError` if the range holds no milestone, or a pinned commit cannot be one."""
@@ -119,25 +119,27 @@ class Planner:
         return [bundle for bundle in large if bundle in best[:limit]]
 
     def _prove(self, chosen: Sequence[Bundle], bundles: Sequence[Bundle]) -> dict[Bundle, Proof]:
-        # Bundling made sure of a clean cut among all the bundles. One among the chosen alone reverts less.
-        cuts = {b: cut for b in chosen if (cut := self.cutter.cut(b, chosen) or self.cutter.cut(b, bundles))}
-        assert len(cuts) == len(chosen)
+        """The proofs of those that have one. A proof from an earlier arrangement stands if its cut still suits."""
+        self.proved = {b: (cut, proof) for b, (cut, proof) in self.proved.items() if cut.suits(b, chosen)}
 
-        def prove(bundle: Bundle) -> None:
+        def prove(bundle: Bundle) -> UnprovedError | None:
             log.info("Proving %.70s (%d commits, %d lines)", bundle[-1].title, len(bundle), size(bundle))
+            # Bundling made sure of a clean cut among all the bundles. One among the chosen alone reverts less.
+            cut = self.cutter.cut(bundle, chosen) or self.cutter.cut(bundle, bundles)
             try:
-                self.proofs[cuts[bundle]] = prove_bundle(self.grader, bundle, cuts[bundle], self.settings)
+                if cut is None:
+                    raise UnprovedError("cannot be cut", "a revert conflicts with later work")
+                self.proved[bundle] = cut, prove_bundle(self.grader, bundle, cut, self.settings)
             except UnprovedError as error:
-                self.proofs[cuts[bundle]] = error
+                log.info("  Rejected %.70s: %.200s", bundle[-1].title, error)
+                return error
+            return None
 
-        side_by_side(prove, [bundle for bundle in chosen if cuts[bundle] not in self.proofs], jobs(self.settings))
-        proofs = {}
-        for bundle in chosen:
-            if isinstance(proof := self.proofs[cuts[bundle]], UnprovedError):
-                self._reject(bundle, proof)
-            else:
-                proofs[bundle] = proof
-        return proofs
+        waiting = [bundle for bundle in chosen if bundle not in self.proved]
+        for bundle, error in zip(waiting, side_by_side(prove, waiting, jobs(self.settings)), strict=True):
+            if error:
+                self._reject(bundle, error)
+        return {bundle: self.proved[bundle][1] for bundle in chosen if bundle in self.proved}
 
     def _describe(self, proofs: dict[Bundle, Proof], themes: Themes) -> dict[Bundle, Proved]:
         # A few runs can miss a rare flake, so one that showed in any proof is graded in none.
