@@ -5,14 +5,16 @@ there into the datasets without passing through Python.
 """
 
 import os
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from harnessforge.records.files import digest, replacing
+from harnessforge.records.files import digest, replacing, write_bytes
 from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Json
 from harnessforge.settings.base import cache_dir
@@ -21,6 +23,7 @@ from harnessforge.signals.secrets import redact_all, secret_spans
 T = TypeVar("T")
 _LENGTH_BYTES = 8
 _BYTES_A_TOKEN = 4
+_OWNER = "forge"
 
 
 class Body(Struct, frozen=True, array_like=True):
@@ -54,8 +57,9 @@ class Bodies:
 
 class Cache:
     def __init__(self, forge: Forge) -> None:
-        self.folder = cache_dir() / "distill" / digest(str(forge.root.resolve()))
-        self._used: set[str] = set()
+        self._owner = os.fsencode(forge.root.resolve())
+        self.folder = cache_dir() / "distill" / digest(self._owner)
+        self._used = {_OWNER}
         # Any change to the package may change what is found, and a user who edits it must not get old findings.
         self._code = digest(sorted(file_stamp(path) for path in Path(__file__).parents[1].rglob("*.py")))
         self._decoders: dict[type, msgspec.msgpack.Decoder[Any]] = {}
@@ -88,7 +92,13 @@ class Cache:
             target.write(os.pread(file.fileno(), body.size, body.offset))
 
     def prune(self) -> None:
-        """Removes every entry that this run had no use for."""
+        """Removes every entry that this run had no use for, and the caches of forges that are gone."""
+        write_bytes(self.folder / _OWNER, self._owner)
+        for folder in self.folder.parent.iterdir():
+            # Another forge's command may be removing the same folder.
+            with suppress(OSError):
+                if not Path(os.fsdecode((folder / _OWNER).read_bytes())).exists():
+                    shutil.rmtree(folder)
         for path in self.folder.glob("*"):
             if path.name not in self._used:
                 path.unlink(missing_ok=True)

@@ -59,12 +59,13 @@ def analysis_of(case: Case, dropped: str | None, progress: Progress, settings: S
     )
 
 
-def difficulty_of(attempts: Sequence[Case], settings: DistillSettings) -> Difficulty:
+def difficulty_of(attempts: Sequence[Case], settings: DistillSettings, since: int = 0) -> Difficulty:
+    """Turns are counted from `since`, where a stuck point starts."""
     if not attempts:
         return Difficulty()
     solved = [case.facts for case in attempts if case.facts.solved and not case.facts.tampered]
     unaided = sum(not facts.helps for facts in solved) / len(attempts)
-    turns = median(facts.turns - facts.fork_turn for facts in solved) if solved else None
+    turns = median(facts.turns - since for facts in solved) if solved else None
     lowest = min((facts.hint_level for facts in solved), default=None)
     if turns is None or lowest is None:
         level = 5
@@ -160,7 +161,7 @@ class CardWriter:
             snapshot=state.tree,
             scratch=state.scratch,
             contamination_score=case.contamination and case.contamination.score,
-            difficulty=difficulty_of([case, *forks], self._settings),
+            difficulty=difficulty_of([case, *forks], self._settings, state.turn),
             rl_value="low" if milestone.suspected_memory else "high" if recovered else "medium",
             **self._story(case) | {"stuck_segments": [segment]},
         )

@@ -26,7 +26,6 @@ class PairDraft(Struct, frozen=True, kw_only=True):
     """The last turn of each side."""
     cut: str | None = None
     first_actions_differ: bool = False
-    hint_level: int = 0
     content: str = ""
     body: Body | None = None
 
@@ -115,7 +114,6 @@ def _draft(
         kept_through=chosen[-1].turn_id,
         rejected_through=rejected[-1].turn_id,
         first_actions_differ=first[0] != first[1],
-        hint_level=max((step.mentor_hint.level for step in prefix if step.mentor_hint), default=0),
         content=content_of([m for m in prompt if m.turn == 0 or m.role == "assistant"]) + "".join(said),
         body=bodies.add(
             {name: [message.as_openai() for message in messages] for name, messages in fields.items()}

@@ -44,7 +44,8 @@ class Student:
             return self._cache.get(stamp, Facts, partial(self._study, trajectory, stamp))
         except InputError as error:
             # The manifest will quote this, and a forge holds no path of the machine that made it.
-            return Facts(id=trajectory.id, unreadable=redact(str(error).replace(f"{trajectory.folder}/", "")))
+            cause = str(error).replace(f"{trajectory.folder}/", "").replace(f"{trajectory.folder.parents[3]}/", "")
+            return Facts(id=trajectory.id, unreadable=redact(cause))
 
     def _study(self, trajectory: Trajectory, stamp: str, bodies: Bodies) -> Facts:
         self._read += 1

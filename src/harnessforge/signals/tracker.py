@@ -7,6 +7,8 @@ from harnessforge.signals.actions import is_source, waits
 from harnessforge.signals.failures import Run, run_of
 
 FOCUS_STEPS = 4
+REACTION_TURNS = 5
+"""How long after help or a repeated failure a move to other files still counts as an answer to it."""
 
 
 class Tracker:
@@ -28,7 +30,8 @@ class Tracker:
         self._seen: set[object] = set()
         self._best: dict[str, int] = {}
         self._focus: deque[frozenset[str]] = deque(maxlen=FOCUS_STEPS)
-        self._helped = self._set_back = self._has_edited = False
+        self._helped_until = self._set_back_until = 0
+        self._has_edited = False
 
     @property
     def turns_without_progress(self) -> int:
@@ -48,8 +51,10 @@ class Tracker:
             self._fresh_turn = step.turn_id
         elif not polled and step.turn_id != self._fresh_turn:
             self._idle_turns.add(step.turn_id)
-        self._set_back |= self.same_failures > 1 and self.run is not None
-        self._helped |= step.helped
+        if self.run and self.same_failures > 1:
+            self._set_back_until = step.turn_id + REACTION_TURNS
+        if step.helped:
+            self._helped_until = step.turn_id + REACTION_TURNS
         if step.mentor_hint:
             self.restart()
 
@@ -57,7 +62,7 @@ class Tracker:
         """For a hint that is decided after its step was added."""
         self.same_failures = 0
         self._idle_turns.clear()
-        self._fresh_turn, self._helped = self._turn, True
+        self._fresh_turn, self._helped_until = self._turn, self._turn + REACTION_TURNS
 
     def _count(self, run: Run) -> None:
         if run.failure:
@@ -68,7 +73,7 @@ class Tracker:
         elif self._failing is None or run.passed is not None or run.subject == self._failing.subject:
             # A helper script that works, such as one that makes an edit, is no passing test.
             self.same_failures = self.failed_runs = 0
-            self._failing, self._set_back = None, False
+            self._failing, self._set_back_until = None, 0
         else:
             return
         self._edited_since_run = False
@@ -91,15 +96,16 @@ class Tracker:
 
     def _follow_direction(self, step: Step) -> None:
         edited = frozenset(filter(is_source, step.files_touched))
-        looked = step.action.paths if step.action.type in ("read_file", "search") else ()
-        files = edited or frozenset(filter(is_source, looked if self._helped else ()))
+        looked = frozenset(filter(is_source, step.action.paths if step.action.type in ("read_file", "search") else ()))
+        helped, set_back = (step.turn_id <= until for until in (self._helped_until, self._set_back_until))
+        files = edited or (looked if helped else frozenset())
         away = bool(files and self._focus) and all(files.isdisjoint(earlier) for earlier in self._focus)
-        self.changed_direction = away and (self._helped or self._set_back)
-        if self.changed_direction or edited:
-            self._helped = self._set_back = False
+        self.changed_direction = away and (helped or set_back)
+        if self.changed_direction:
+            self._helped_until = self._set_back_until = 0
+        # Until the first edit the focus is what was read. From then on it is what was changed.
         if edited and not self._has_edited:
-            # Until the first edit the focus is what was read. From then on it is what was changed.
+            self._has_edited = True
             self._focus.clear()
-        if held := files or (not self._has_edited and frozenset(filter(is_source, looked))):
+        if held := files or (not self._has_edited and looked):
             self._focus.append(held)
-        self._has_edited |= bool(edited)

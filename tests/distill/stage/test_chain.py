@@ -49,10 +49,8 @@ def continuation(request):
 def distilled(tmp_path_factory):
     forge = shop_forge(tmp_path_factory.mktemp("chain") / "forge", fork={"samples": 1, "points": 1})
     play(forge, {"M1": STUCK_THEN_SOLVED, "M2": [READ, SOLVE["M2"], SUBMIT], "M3": [READ, TEST]})
-    with Endpoint(continuation) as endpoint:
-        fork(
-            forge.configured(model=endpoint.settings("openai") | {"name": "openai/script", "check": False})
-        ).raise_errors()
+    with Endpoint(continuation, model="script") as endpoint:
+        fork(forge.configured(model=endpoint.settings())).raise_errors()
     return forge, distill(forge)
 
 

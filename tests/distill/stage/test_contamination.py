@@ -105,16 +105,14 @@ def test_a_probe_flags_only_what_beats_its_control(forge):
     later = read_proof(forge, "shop", plan, plan.milestones[1])
     later.date = datetime(2026, 1, 1, tzinfo=UTC)
     write_json(forge.proof_path("shop", "M2"), later)
-    with Endpoint(remembers_only_discounts) as endpoint:
-        model = endpoint.settings("openai") | {"name": "openai/script", "check": False}
-        findings = probe(forge.configured(model=model), "shop")
+    with Endpoint(remembers_only_discounts, model="script") as endpoint:
+        findings = probe(forge.configured(model=endpoint.settings()), "shop")
         assert [(finding.score, finding.suspected) for finding in findings] == [(1, False), (0, False)]
         assert any("has no control" in warning for warning in distill(forge).warnings)
         assert not [request for request in endpoint.requests if "_clamp_share" in request.text]
 
         asked = len(endpoint.requests)
-        options = ["--model", model["name"], "--base-url", model["base_url"], "--cutoff", "2025-06-01"]
-        done = cli("probe", "shop", "--dir", forge.root, *options)
+        done = cli("probe", "shop", "--dir", forge.root, *endpoint.options(), "--cutoff", "2025-06-01")
         assert "M1      100% recalled  suspected memory\nM2      0% recalled  control" in done.stdout
         assert len(endpoint.requests) == asked
     distill(forge)
