@@ -20,6 +20,7 @@ class Case(NamedTuple):
     """Such as `value="pause", expect="Did you mean 'push'?"`."""
     remark: str
     """The comment above the row, or its id."""
+    columns: tuple[str, ...]
 
 
 def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
@@ -58,7 +59,7 @@ def _case(columns: list[str], row: str, remark: str) -> Case | None:
     is_code = re.search(r"\blambda\b|\bfor\b.*\bin\b|=>", re.sub(brackets.STRING, "", shown))
     if len(values) != len(columns) or not row or is_code or len(shown) > MAX_CASE_CHARS:
         return None
-    return Case(shown, plain(remark) or re.sub(r"[-_ ]*\d{3,}[-_ ]*", " ", label).strip())
+    return Case(shown, plain(remark) or re.sub(r"[-_ ]*\d{3,}[-_ ]*", " ", label).strip(), tuple(columns))
 
 
 def _is_among(case: Case, tests: Sequence[str]) -> bool:

@@ -93,13 +93,19 @@ def _telling(demand: Demand, limit: int) -> list[Fact]:
     if counts := [index for index, fact in enumerate(found) if fact.is_count]:
         return found[: counts[-1] + 1]
     terms = {term for need in demand.needs for term in need.terms}
-    about = next((index for index, fact in enumerate(found[: 2 * limit]) if terms & names_in(fact.subject)), 0)
-    return [] if expects.doc or expects.cases else found[: max(limit, about + 1)]
+    about = [index for index, fact in enumerate(found[: 2 * limit]) if terms & names_in(fact.subject)]
+    enough = 1 if expects.cases else 0 if expects.doc else limit
+    return found[: max(enough, about[0] + 1 if about else 0)]
 
 
 def _examples(cases: list[Case], secrets: Secrets) -> str:
     remarks = [secrets.kept(case.remark).rstrip(".") for case in cases]
-    if cases and not any(remarks) and sum(len(case.values) for case in cases) < 120:
+    if (
+        cases
+        and not any(remarks)
+        and all(len(case.columns) == 1 for case in cases)
+        and sum(len(case.values) for case in cases) < 120
+    ):
         return f"For example with {listed(code(case.values) for case in cases)}."
     rows = (f"\n  - {code(c.values)}{f' ({r})' if r else ''}" for c, r in zip(cases, remarks, strict=True))
     return "For example:" + "".join(rows) if cases else ""

@@ -47,9 +47,9 @@ def by_heading(found: list[Passage]) -> str:
 
 
 def interface(needs: list[Need]) -> str:
-    names = [need for need in needs if need.kind not in ("message", "key", "error")]
+    names = [need for need in needs if need.kind in ("name", "signature", "removed", "internal")]
     covered = {leaf(need.subject) for need in names}
-    keys = [need for need in needs if need.kind == "key" and need.subject not in covered]
+    keys = list({need.subject: need for need in needs if need.kind == "key" and need.subject not in covered}.values())
     sections = {
         "The tests rely on these names and signatures:": sorted(names, key=lambda n: (n.kind != "name", n.subject)),
         "These keys and values are spelled exactly so:": keys,
@@ -62,6 +62,10 @@ def interface(needs: list[Need]) -> str:
         for lead, found in sections.items()
         if found
     ]
+    if replaced := [need.statement for need in needs if need.kind == "replaced"]:
+        blocks.append(
+            f"Some tests put stand-ins in place of {listed(replaced)}, so a solution that goes round them fails."
+        )
     if errors := [need.statement for need in needs if need.kind == "error"]:
         blocks.append(f"The tests expect errors or warnings of these classes: {listed(errors)}.")
     return "\n\n".join(blocks) or "The tests use only names and signatures that already exist."

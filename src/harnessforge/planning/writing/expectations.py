@@ -51,15 +51,15 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
     inputs = "\n".join(site.use.text for site in given)
     texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
     known = known & {site.use.text for site in [*reach.body, *reach.helpers]}
-    revisions = _revisions(reach)
+    revisions, cases = _revisions(reach), new_cases(reach, tests)
     return Expectation(
         title_of(leaf(reach.name) if leaf(reach.name).isidentifier() else reach.name, known),
-        _as_prose(passages(reach.definition.doc)[:4]) if reach.definition and reach.changed else "",
+        _as_prose(passages(reach.new_doc)[:4]),
         _as_prose(_comments(reach)),
         list(dict.fromkeys(raised)),
         [text for text in dict.fromkeys(texts) if not any(text.strip() in new for _, new in revisions)],
-        new_cases(reach, tests),
-        facts(reach),
+        cases,
+        facts(reach, {column for case in cases for column in case.columns}),
         revisions,
     )
 
@@ -89,7 +89,8 @@ def _comments(reach: Reach) -> list[Passage]:
     return [
         p
         for p in passages(remarks)
-        if len(p.text.split()) > 4 and not re.search(r" = |\);|^assert|TODO|FIXME|XXX|pragma|noqa", p.text)
+        if len(p.text.split()) > 4
+        and not re.search(r" = |\);|^assert|\b(?:[Ww]e|I)\b|TODO|FIXME|XXX|pragma|noqa", p.text)
     ]
 
 

@@ -14,6 +14,8 @@ MAX_PART_CHARS = 120
 MAX_STATEMENT_LINES = 60
 _CHECK = re.compile(r"(?:[\w.]*\.)?(?:assert|require\.)[\w.]*!?(?=\()|expect(?=\()")
 _CONSTANTS = {"True": "true", "False": "false", "IsNone": "`None`"}
+_RIGGED = re.compile(r"(?i:mock|fake|\bspy)|\bpatch\b|\.setattr\(")
+"""A step that arranges stand-ins shows how the test works, not what the source must do."""
 _COUNTER = re.compile(r"[._](?:count|calls)$")
 _TRIVIAL = re.compile(r"\.(?:exit_code|returncode) is `0`|status_code is `200`|\.exception is (?:false|`None`)")
 
@@ -31,15 +33,15 @@ class Fact(NamedTuple):
         return _COUNTER.search(self.subject) is not None
 
 
-def facts(reach: Reach) -> list[Fact]:
-    """Those that the change wrote and whose value is a literal, in order."""
+def facts(reach: Reach, columns: set[str]) -> list[Fact]:
+    """Those that the change wrote and whose value is a literal, or made of the `columns` of its table. In order."""
     if reach.definition is None or reach.home is None:
         return []
     edit = reach.home.edit
     found: list[Fact] = []
     steps: list[str] = []
     for line, statement in _statements(edit.lines, reach.definition.first_line, reach.definition.last_line):
-        subject, value = _observation(statement)
+        subject, value = _observation(statement, columns)
         if value and line in edit.added and not _TRIVIAL.search(f"{subject} is {value}"):
             found.append(Fact(tuple(steps[-MAX_STEPS:]), subject, value))
             steps = []
@@ -47,7 +49,7 @@ def facts(reach: Reach) -> list[Fact]:
             target, _, value = statement.partition(" = ")
             steps = [step for step in steps if not step.startswith(f"{target} = ") or target in names_in(value)]
             steps.append(statement)
-    return found
+    return [fact for fact in found if fact.is_count or not _RIGGED.search(" ".join([*fact.steps, fact.subject]))]
 
 
 def _is_step(statement: str) -> bool:
@@ -99,15 +101,15 @@ def _statements(lines: list[str], first: int, last: int) -> Iterator[tuple[int, 
         start = number + 1
 
 
-def _observation(statement: str) -> tuple[str, str]:
+def _observation(statement: str, columns: set[str]) -> tuple[str, str]:
     """What an assertion looks at, and the value that it wants if that is a literal. No subject for other statements."""
     sides = _sides(statement)
     if not sides or len(sides) == 1:
         return "".join(sides), ""
-    subject, value = sides if not _is_literal(sides[0]) else reversed(sides)
-    if max(map(len, sides)) > MAX_PART_CHARS or _is_literal(subject):
+    subject, value = sides if not _is_literal(sides[0], columns) else reversed(sides)
+    if max(map(len, sides)) > MAX_PART_CHARS or _is_literal(subject, columns):
         return subject, ""
-    return subject, value if value in _CONSTANTS.values() else code(value) if _is_literal(value) else ""
+    return subject, value if value in _CONSTANTS.values() else code(value) if _is_literal(value, columns) else ""
 
 
 def _sides(statement: str) -> list[str]:
@@ -131,9 +133,8 @@ def _sides(statement: str) -> list[str]:
     return [claim]
 
 
-def _is_literal(text: str) -> bool:
-    """Whether an expression can be read without the test around it: it names nothing but constants and classes."""
+def _is_literal(text: str, columns: set[str]) -> bool:
+    """Whether an expression can be read without the test around it: it names only constants, classes and columns."""
     bare = re.sub(rf"\b[rb]?(?:{brackets.STRING})|{brackets.STRING}|\w+=(?!=)|[\w.]+\.(?=[A-Z])", "", text)
-    return text in _CONSTANTS.values() or (
-        not re.search(r"\b[a-z_]\w*|\bf[\"']", bare) and not re.match(r"[A-Z]\w*[.(]", text)
-    )
+    unknown = set(re.findall(r"\b[a-z_]\w*", bare)) - columns - {"f", "repr", "str"}
+    return text in _CONSTANTS.values() or not (unknown or re.match(r"[A-Z]\w*[.(]", text))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harnessforge.disclosure import leaf
 from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted
-from harnessforge.planning.writing.messages import Messages
+from harnessforge.planning.writing.messages import Messages, is_key
 from harnessforge.planning.writing.needs import Need, Usage, named_needs
 from harnessforge.planning.writing.prose import code, topic_words
 from harnessforge.planning.writing.reach import Reach, Site, Suite
@@ -57,7 +57,8 @@ def _needs(surface: Surface, messages: Messages, sites: list[Site], loaded: Sequ
     found = list(named_needs(surface, Usage([*sites, *imports], surface)))
     for site in sites:
         if site.use.kind == "string" and site.is_written:
-            found += messages.needs(site.use.text, is_asserted(site))
+            read = messages.key_read(site.use.text, names) if is_key(site.use.text, site.line) else []
+            found += read or messages.needs(site.use.text, is_asserted(site))
         elif site.use.kind in ("attribute", "keyword") and site.use.text in surface.fresh:
             found += [need for need in messages.needs(site.use.text, False) if need.kind == "key"]
     return found

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import replace
 
-from harnessforge.disclosure import names_in
+from harnessforge.disclosure import is_distinctive, names_in
 from harnessforge.planning.writing import description
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.leaks import Secrets
@@ -16,19 +16,21 @@ from harnessforge.planning.writing.surface import Surface
 Change = list[Passage]
 """One entry of the release notes with what stands under it, or a commit's title."""
 
+MAX_ORDER_CHARS = 110
 _VERBS = (
     "accept add allow avoid change close convert correct deprecate detect disallow display drop enable ensure expand"
     " expose extend fix forward handle hide implement improve include introduce keep make move pass preserve prevent"
     " provide raise reduce refactor remove rename replace resolve respect restore return revert rework show speed split"
     " stop strip support update use validate warn"
 )
+_ALSO_NOUNS = "close display forward pass return show speed split support use"
+"""With an ending, these open a statement more often than an order: "Supported versions ..."."""
 
 
 def changes(accounts: list[Account], surface: Surface, demands: list[Demand], secrets: Secrets) -> list[Change]:
     """What each commit did, oldest first: its release notes, or else its title."""
-    changed = [line.content for edit in surface.edits for hunk in edit.hunks for line in hunk.lines]
     tested = [f"{demand.reach.name} {demand.expects.doc}" for demand in demands]
-    around = " ".join([*changed, *tested, *(f"{d.edit.module} {d.symbol.name}" for d in surface.touched)])
+    around = " ".join([*surface.near_change, *tested, *(f"{d.edit.module} {d.symbol.name}" for d in surface.touched)])
     found = []
     for account in accounts:
         entries = _entries(description.safe(account.notes, secrets))
@@ -65,7 +67,10 @@ def headline(accounts: list[Account], found: list[Change], demands: list[Demand]
         words = topic_words(text)
         return sum(len(words & tested) for tested in about) / math.sqrt(len(words) or 1)
 
-    titles = [account.title for account in sorted(accounts, key=lambda account: -account.source_lines)[:1]]
+    main = max(accounts, key=lambda account: account.source_lines, default=None)
+    titles = [main.title] if main and not tells_how(main) else []
+    own = {note.text for note in main.notes} if main else set()
+    found = [change for change in found if change[0].text in own] or found
     notes = sorted((sentences(change[0].text)[0] for change in found), key=weight, reverse=True)
     candidates = (secrets.kept(text) for text in [*titles, *notes, *(demand.expects.title for demand in demands)])
     return next(iter(sentences(next(filter(None, candidates), ""))), "Meet the acceptance criteria").rstrip(".:")
@@ -79,9 +84,9 @@ def goal(title: str, found: list[Change], demands: list[Demand], project: str) -
     first, *rest = found[0]
     if len(found) == 1 and (order := _imperative(first.text)):
         return description.paragraphs([replace(first, text=f"Your task is to {order}"), *rest])
-    order = _imperative(title) or f"change {project} as follows"
+    order = _imperative(title) or f"change {project} so that it behaves as described below"
     if len(found) > 1:
-        main = f", above all to {order}" if _imperative(title) else ""
+        main = f", above all to {order}" if _imperative(title) and len(title) <= MAX_ORDER_CHARS else ""
         order = f"make the {len(found)} changes below to {project}{main}"
     return "\n\n".join([f"Your task is to {order}.", *map(description.paragraphs, found)])
 
@@ -91,5 +96,13 @@ def _imperative(text: str) -> str:
     word, _, rest = text.partition(" ")
     stem = {"made": "make", "kept": "keep"}.get(word.lower(), word.lower())
     verb = next((v for v in _VERBS.split() if re.fullmatch(rf"{v}(?:{v[-1]}?ed|d|e?s)?", stem)), "")
-    is_noun = re.match(r"(?:of|for|is|are|was|can|now)\b", rest)
+    is_noun = re.match(r"(?:of|for|is|are|was|can|now)\b", rest) or (stem != verb and verb in _ALSO_NOUNS.split())
     return f"{verb} {rest}" if verb and rest and not is_noun else ""
+
+
+def tells_how(account: Account) -> bool:
+    """Whether a commit's title is about the solution, where its notes are about the behaviour."""
+    title, noted = account.title, names_in(" ".join(note.text for note in account.notes))
+    named = {name for span in CODE_SPAN.finditer(title) for name in names_in(span[2])}
+    named |= set(filter(is_distinctive, names_in(title)))
+    return bool(noted) and bool(named - noted or re.match(r"(?i)refactor|rework|split|extract|move|use|change", title))

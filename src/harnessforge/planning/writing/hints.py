@@ -7,6 +7,7 @@ from dataclasses import replace
 from harnessforge.disclosure import diff_hints
 from harnessforge.planning.github import Material
 from harnessforge.planning.writing import description
+from harnessforge.planning.writing.goal import tells_how
 from harnessforge.planning.writing.leaks import MIN_SOLUTION_CHARS
 from harnessforge.planning.writing.markup import Passage, passages
 from harnessforge.planning.writing.notes import cleaned
@@ -52,7 +53,9 @@ class _Hinter:
         titles = {
             "issue-titles": cleaned([Passage(issue.title) for issue in issues]),
             "changelog": [change[0] for change in task.changes],
-            "commit-titles": [Passage(a.title) for a in task.accounts if a.title and a.source_lines],
+            "commit-titles": [
+                Passage(a.title) for a in task.accounts if a.title and a.source_lines and not tells_how(a)
+            ],
         }
         for source, found in titles.items():
             if lines := self._new(description.safe([Passage(p.text, item=True) for p in found], task.secrets)):

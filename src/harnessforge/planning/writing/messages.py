@@ -6,10 +6,11 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from harnessforge.disclosure import FileEdit, names_in
+from harnessforge.disclosure import FileEdit, leaf, names_in
+from harnessforge.disclosure.edits import span
 from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.prose import code
-from harnessforge.planning.writing.surface import Surface, is_private
+from harnessforge.planning.writing.surface import Definition, Surface, is_private
 
 MAX_MESSAGE_CHARS = 400
 MAX_DATA_LINES = 300
@@ -35,6 +36,11 @@ def fixed_parts(text: str) -> tuple[str, ...]:
 def quoted(text: str) -> str:
     """A code span in which line breaks and control characters show as escapes."""
     return code("".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text))
+
+
+def is_key(text: str, line: str) -> bool:
+    """Whether a string stands on a line as the key of a mapping."""
+    return re.search(rf"\[[\"']{re.escape(text)}[\"']\]|[\"']{re.escape(text)}[\"']\s*:(?!\s*$)", line) is not None
 
 
 class Messages:
@@ -65,6 +71,29 @@ class Messages:
             if not re.match(r"\s*(?:except|catch|from|import|class)\b", edit.lines[use.line - 1])
             if edit.new.count(use.text) > edit.old.count(use.text)
         }
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        """The keys that a definition newly puts into a mapping, however common the word, each with that definition."""
+        found = {}
+        for edit in self._surface.edits:
+            old_lines = edit.old.split("\n")
+            for use in (use for use in edit.uses if use.line in edit.added and use.kind in ("string", "keyword")):
+                line = edit.lines[use.line - 1]
+                if not (is_key(use.text, line) or (use.kind == "keyword" and re.search(r"\b(?:update|dict)\(", line))):
+                    continue
+                around = edit.enclosing(use.line)
+                before = edit.old_symbols.get(around.name) if around else None
+                if around and not (before and any(use.text in names_in(old_lines[n - 1]) for n in span(before))):
+                    found[use.text] = self._surface.path(Definition(edit, around))
+        return found
+
+    def key_read(self, key: str, words: set[str]) -> list[Need]:
+        """For a key that a test looks up in a result. `words` are those of the test."""
+        path = self._keys.get(key)
+        if path is None or is_private(path) or leaf(path) not in words:
+            return []
+        return [Need("key", key, f"{quoted(key)}, a key in what {code(path)} gives", (key,))]
 
     def needs(self, text: str, asserted: bool) -> list[Need]:
         """The new texts that one string in a test spells out, in whole, in part or as a pattern."""

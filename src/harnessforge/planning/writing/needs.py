@@ -11,7 +11,8 @@ from harnessforge.planning.writing.prose import code, listed, split_name
 from harnessforge.planning.writing.reach import Site
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
 
-NeedKind = Literal["name", "signature", "removed", "internal", "error", "key", "message"]
+NeedKind = Literal["name", "signature", "removed", "internal", "replaced", "error", "key", "message"]
+_PATCH = re.compile(r"(?:\bpatch|\bpatch\.object|\.setattr|spyOn)\(\s*([\"']\w+\.[\w.]+[\"']|[\w.]+,\s*[\"']\w+[\"'])")
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ def named_needs(surface: Surface, usage: Usage) -> Iterator[Need]:
     yield from _new_modules(surface, usage)
     yield from _assigned_attributes(surface, usage)
     yield from _removed(surface, usage)
+    yield from _replaced(surface, usage)
 
 
 def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
@@ -138,6 +140,8 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
     if name.endswith("__") or name not in usage.words:
         return
     family = surface.family(found.edit, found.owner)
+    if family and f"{_former_name(family[0])}.{name}" in found.edit.old_symbols:
+        return
     in_play = [member for member in family if leaf(member.symbol.name).lower() in usage.folded]
     if name in surface.fresh:
         needed = name in usage.members or (is_distinctive(name) and name in usage.foreign)
@@ -146,7 +150,8 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
         needed = needed and not any(f"{heir.symbol.name}.{name}" in found.edit.old_symbols for heir in family)
     if needed and not surface.overrides(found):
         shown = next((m for m in [*family[:1], *in_play, *family] if not is_private(surface.path(m))), None)
-        path = f"{surface.path(shown)}.{name}" if shown else f"{leaf(found.owner).lstrip('_')}.{name}"
+        owner = found.owner if found.owner in usage.words else leaf(found.owner).lstrip("_")
+        path = f"{surface.path(shown)}.{name}" if shown else f"{owner}.{name}"
         terms = (name, *_keywords(found, usage))
         yield Need("name", path, f"{code(path)}: {_described(surface, found)}", terms, is_private(name), found)
 
@@ -233,3 +238,11 @@ def _removed(surface: Surface, usage: Usage) -> Iterator[Need]:
                 path = f"{edit.module}.{name}"
                 if not any(leaf(found.symbol.name) == leaf(name) for found in surface.touched):
                     yield Need("removed", path, f"{code(path)} is removed.", (leaf(name),))
+
+
+def _replaced(surface: Surface, usage: Usage) -> Iterator[Need]:
+    """What the tests put a stand-in for. A solution that takes another way round would fail them."""
+    for path in _PATCH.findall("\n".join(dict.fromkeys(site.line for site in usage.sites if site.is_written))):
+        target = re.sub(r"[\"'\s]", "", path).replace(",", ".")
+        if leaf(target) in surface.near_change and not names_in(target) & surface.fresh:
+            yield Need("replaced", target, code(target))

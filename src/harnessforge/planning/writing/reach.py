@@ -96,6 +96,14 @@ class Reach:
         return not (self.home and self.definition and self.definition.name in self.home.edit.old_symbols)
 
     @property
+    def new_doc(self) -> str:
+        """Its docstring, if the change wrote it. An older one describes older behaviour."""
+        if self.home is None or self.definition is None:
+            return ""
+        before = self.home.edit.old_symbols.get(self.definition.name)
+        return "" if before and before.doc == self.definition.doc else self.definition.doc
+
+    @property
     def helpers(self) -> list[Site]:
         """The uses in the functions of its own file that the test calls. Its assertions may stand there."""
         called = [symbol for site in self.body for symbol in site.file.by_leaf.get(site.use.text, ())]

@@ -88,6 +88,11 @@ class Surface:
         return {name for edit in self.edits for name in names_in(edit.new)} - self.start.names
 
     @cached_property
+    def near_change(self) -> set[str]:
+        """The words on the changed lines and on those around them."""
+        return names_in(" ".join(line.content for edit in self.edits for hunk in edit.hunks for line in hunk.lines))
+
+    @cached_property
     def assignments(self) -> list[Assignment]:
         """Each new line that sets an attribute."""
         sets = re.compile(r"\s*(?:[\w.]+\.)?(\w+)\.(\w+)\s*(?::[^=]+)?=(?!=)\s*(?:(True|False|None|\d+)\b)?")
@@ -160,4 +165,4 @@ class Surface:
         if outermost is None or outermost.name in edit.old_symbols:
             return ""
         path = self.path(Definition(edit, outermost))
-        return "" if is_private(path) else path
+        return "" if is_private(path) or path.endswith("__") else path
