@@ -160,3 +160,17 @@ def test_a_run_is_recalled_but_another_attempt_is_run(task):
 
     first, recalled, repeated = side_by_side(message, [0, 0, 1], 3)
     assert first == recalled != repeated
+
+
+def test_a_guard_that_fails_once_and_then_passes_twice_is_a_fluke(task):
+    tests = "import calc, unittest\nclass T(unittest.TestCase):\n    def test_it(self): assert calc.STEADY\n"
+    end, guard = task.bench.tree({"calc.py": "STEADY = 1\n", "test_a.py": tests}), "test_a.py::T::test_it"
+    environment, grader = task.bench.resolve(end), task.bench.grader
+    proof = Proof(start=end, end=end, environment=environment, test_files=["test_a.py"], targets=[], guards=[guard])
+    verdicts = {}
+    while len(verdicts) < 2:
+        tree = task.bench.tree({"calc.py": f"import os  # {secrets.token_hex()}\nSTEADY = os.urandom(1)[0] % 2\n"}, end)
+        passes = (grader.run(tree, environment, ["test_a.py"], attempt=n).outcomes[guard] == "passed" for n in range(3))
+        if not next(passes):
+            verdicts[all(passes)] = grader.grade(tree, end, proof).passed
+    assert verdicts == {True: True, False: False}

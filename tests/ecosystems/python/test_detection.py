@@ -11,13 +11,13 @@ from harnessforge.errors import InputError
 
 ROLES = {
     "source": "django/test/client.py src/click/testing.py six.py pkg/py.typed pkg/data/words.txt src/jinja2/tests.py "
-    "django/conf/locale/de/django.po pkg/docs.py pkg/setup.py pkg/scripts/run.py",
+    "django/conf/locale/de/django.po pkg/docs.py pkg/setup.py pkg/scripts/run.py docker/client.py",
     "test": "tests/test_a.py tests/data/x.json test/helper.py pkg/tests/util.py pkg/a_test.py conftest.py "
     "pkg/conftest.py testing/python/x.py docs_src/app/main.py tests/requirements/py3.txt runtests.py",
     "config": "pyproject.toml setup.py setup.cfg tox.ini uv.lock requirements-dev.txt requirements/tests.in noxfile.py",
     "docs": "README.md CHANGES.rst docs/conf.py docs/releases/5.0.txt changelog.d/1.feature pkg/README.md",
     "other": "PKG-INFO src/pkg.egg-info/SOURCES.txt examples/a/a.py benchmarks/b.py scripts/s.py .github/x.yml "
-    "LICENSE x-1.dist-info/entry_points.txt pkg/a.pyc",
+    "LICENSE x-1.dist-info/entry_points.txt pkg/a.pyc docker/Dockerfile",
 }
 
 
@@ -119,14 +119,13 @@ def test_poetrys_ranges():
 
 
 def test_the_interpreter_is_one_that_the_commit_supported():
-    def best(year, here=("3.8", "3.9", "3.11", "3.13"), **declared):
-        return interpreters.candidates(manifests.Declared(**declared), datetime(year, 6, 1, tzinfo=UTC), set(here))[0]
+    def best(year, **declared):
+        return interpreters.candidates(manifests.Declared(**declared), datetime(year, 6, 1, tzinfo=UTC))[0]
 
-    assert best(2021) == "3.9"
-    assert best(2025) == "3.13"
-    assert best(2025, requires_python=">=3.8,<3.12") == "3.11"
-    assert best(2025, classifiers=["Programming Language :: Python :: 3.9"]) == "3.9"
-    assert best(2025, here=("3.8",), requires_python=">=3.10") == "3.13"
+    assert best(2021) == ["3.9", "3.8", "3.7", "3.10"]
+    assert best(2025, requires_python=">=3.10,<3.12") == ["3.11", "3.10"]
+    assert best(2025, classifiers=["Programming Language :: Python :: 3.9"])[0] == "3.9"
+    assert best(2020, requires_python=">=3.10") == ["3.10"]
 
 
 def test_layout_of_namespaces_and_workspace_members(bench):

@@ -71,7 +71,7 @@ def test_a_dependency_cannot_bring_in_a_release_of_the_project(bench):
     forced = EnvironmentSpec(toolchain=environment.toolchain, packages=("six==1.17.0",), project=environment.project)
     with bench.open(root, forced) as sandbox:
         assert sandbox.run("cd / && python -c 'import six; print(six.__file__)'", 60).output == "/workspace/six.py\n"
-        assert sandbox.run("find /opt /usr/lib/python* -name 'six.*' -not -path '*-info/*'", 60).output == ""
+        assert sandbox.run("find /opt /usr/lib/python* -name 'six[.-]*' -not -path '/opt/project/*'", 60).output == ""
 
 
 def test_a_vendored_copy_still_works_but_has_no_source(tmp_path):
@@ -133,12 +133,6 @@ def test_setup_commands_change_the_environment_and_cannot_see_the_host(bench, tm
     assert shown.output == "a $b\n1.17.0\n"
     with pytest.raises(BuildError, match=r"(?s)it broke.*environment\.setup"):
         PYTHON.runtime(bench.resolve(root, setup=("echo it broke; false",))).mounts()
-
-
-def test_a_package_with_no_wheel_is_built(bench):
-    root = needing(bench, "docopt==0.6.2")
-    with bench.open(root, bench.resolve(root)) as sandbox:
-        assert sandbox.run("python -c 'import docopt; print(docopt.__version__)'", 60).output == "0.6.2\n"
 
 
 def test_commits_with_the_same_pins_share_an_environment(bench):

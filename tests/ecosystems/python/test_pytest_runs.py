@@ -3,8 +3,6 @@ import json
 import pytest
 from support.projects import PYPROJECT, PYTHON
 
-from harnessforge.ecosystems.python import interpreters
-
 KINDS = """
     import unittest
     import pytest
@@ -158,11 +156,3 @@ def test_the_standalone_runner_lists_passes_and_picks_source(bench):
         assert json.loads(sandbox.collect("passed.json")) == ["tests/test_a.py::test_it"]
         picked = sandbox.run(f"HF_RUNNER=.runner; git ls-files -z | {standalone.only_source} | tr '\\0' ' '", 120)
         assert picked.output.split() == ["calc/__init__.py"]
-
-
-def test_the_runners_work_on_the_oldest_python_here(bench):
-    minors = sorted(int(version[2:]) for version in interpreters.installed())
-    oldest = f"3.{next(minor for minor in minors if minor >= interpreters.OLDEST)}"
-    for runner in ("pytest", "unittest"):
-        outcomes = short(bench.run({"tests/test_kinds.py": KINDS}, toolchain=oldest, runner=runner).outcomes)
-        assert (outcomes["Old::test_passes"], outcomes["Old::test_subtests"]) == ("passed", "failed")

@@ -131,7 +131,8 @@ def environment(spec: EnvironmentSpec, python: Interpreter) -> Path:
             _cut_outward_links(folder, keep="bin/python*")
         write_bytes(site / "_workspace.pth", HOOK.encode())
 
-    key = digest(_LAYOUT, spec.packages, spec.setup, spec.setup and spec.variables, modules, str(python.executable))
+    set_up = (spec.setup, spec.variables, spec.as_of) if spec.setup else ()
+    key = digest(_LAYOUT, spec.packages, set_up, guest_source("copies"), modules, str(python.executable))
     return built_once("environments", key, build) / "env"
 
 

@@ -11,7 +11,10 @@ from harnessforge.sandbox.protocol import WORKSPACE
 from harnessforge.settings.environment import EnvironmentSpec, Project
 
 _APT = "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends"
-_GET_UV = "python3 -m venv /opt/tools; /opt/tools/bin/pip install -q --no-cache-dir --only-binary :all: uv"
+_GET_UV = (
+    "python3 -m venv /opt/tools; /opt/tools/bin/pip install -q --no-cache-dir "
+    "--ignore-requires-python --only-binary :all: uv"
+)
 _WITH_UV = (
     f"export PATH={ENV}/bin:/opt/tools/bin:$PATH VIRTUAL_ENV={ENV} UV_NO_CACHE=1 UV_PYTHON_INSTALL_DIR=/opt/python"
 )

@@ -1,9 +1,11 @@
 """The Pythons on this machine, and which of them a commit supports."""
 
+import logging
 import os
 import re
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ from harnessforge.ecosystems.python.manifests import Declared
 from harnessforge.ecosystems.python.tools import uv
 from harnessforge.errors import BuildError, InputError
 from harnessforge.settings.base import cache_dir
+
+log = logging.getLogger(__name__)
 
 OLDEST = 7
 _SETTLING = timedelta(days=180)
@@ -57,17 +61,33 @@ def _downloads() -> Path:
     return cache_dir() / "python" / "interpreters"
 
 
+@cache
+def _download(version: str, folder: Path) -> str:
+    """Has uv fetch that Python, and returns its log. A machine that cannot is not made to wait for every commit."""
+    log.info("Downloading Python %s", version)
+    return uv("python", "install", "--no-bin", "--install-dir", str(folder), version).log
+
+
 def obtain(version: str) -> Interpreter:
     """That Python, which uv downloads if the machine lacks it."""
+    if found := installed().get(version):
+        return found
+    said = _download(version, _downloads())
     if version not in installed():
-        done = uv("python", "install", "--no-bin", "--install-dir", str(_downloads()), version)
-        if version not in installed():
-            raise BuildError(
-                f"Python {version} is not installed, and could not be downloaded:\n{done.log}\nInstall it with "
-                f"`uv python install {version}` or pyenv, or set environment.toolchain to one of: "
-                f"{', '.join(installed())}."
-            )
+        raise BuildError(
+            f"Python {version} is not installed, and could not be downloaded:\n{said}\nInstall it with pyenv or uv, "
+            f"or set environment.toolchain to one of: {', '.join(installed())}."
+        )
     return installed()[version]
+
+
+def usable(project: Declared, as_of: datetime) -> list[str]:
+    """The versions to try, best first: those of the commit's time, downloaded if need be, or else later ones."""
+    fitting, later = candidates(project, as_of)
+    if not set(fitting) & set(installed()):
+        _download(fitting[0], _downloads())
+    here = installed()
+    return [one for one in fitting if one in here] or [one for one in later if one in here] or fitting[:1]
 
 
 def minor_version(toolchain: str) -> str:
@@ -77,15 +97,15 @@ def minor_version(toolchain: str) -> str:
     return f"3.{found[1]}"
 
 
-def candidates(project: Declared, as_of: datetime, available: set[str]) -> list[str]:
-    """Versions that the project allows, best first: the newest that it was tested with at the time."""
+def candidates(project: Declared, as_of: datetime) -> tuple[list[str], list[str]]:
+    """Versions that the project allows: those it was tested with at the time, newest first, and then later ones."""
     try:
         allowed = SpecifierSet(project.requires_python)
     except InvalidSpecifier:
         allowed = SpecifierSet()
     named = [int(minor) for minor in re.findall(r"Python :: 3\.(\d+)", "\n".join(project.classifiers))]
     possible = [minor for minor in range(OLDEST, 40) if f"3.{minor}.0" in allowed or f"3.{minor}.99" in allowed]
-    settled = [minor for minor in possible if _released(minor) + _SETTLING <= as_of and minor <= max(named or [minor])]
+    settled = [minor for minor in possible if settled_on(f"3.{minor}") <= as_of and minor <= max(named or [minor])]
     newer = [minor for minor in possible if minor not in settled]
     ranked = [f"3.{minor}" for minor in [*reversed(settled), *newer]]
     if not ranked:
@@ -93,11 +113,10 @@ def candidates(project: Declared, as_of: datetime, available: set[str]) -> list[
             f"The project needs Python {project.requires_python}, and the oldest that can be run is 3.{OLDEST}. "
             "Choose a later range, or set environment.toolchain."
         )
-    # One that came out after the commit is a last resort, and only the very next.
-    fitting = ranked[: len(settled) + 1]
-    return [version for version in fitting if version in available] or ranked[:1]
+    # The very next one usually works too.
+    return ranked[: len(settled) + 1], ranked[len(settled) + 1 :]
 
 
-def _released(minor: int) -> datetime:
-    """Since 3.8 there is one each October."""
-    return datetime(2011 + minor, 10, 15, tzinfo=UTC)
+def settled_on(version: str) -> datetime:
+    """Since 3.8, a Python comes out each October."""
+    return datetime(2011 + int(version.partition(".")[2]), 10, 15, tzinfo=UTC) + _SETTLING

@@ -26,6 +26,9 @@ _DELAYS = (timedelta(), timedelta(days=2), timedelta(days=30))
 _EARLIEST = datetime(2018, 9, 1, tzinfo=UTC)
 """Older releases of pytest and of compiled packages do not work on the oldest Python that can be run."""
 _INTERPRETERS_TRIED = 3
+_RUNNER_LASTS = timedelta(days=550)
+_RUNNER_PACKAGES = ("pytest", "pluggy", "iniconfig", "packaging", "exceptiongroup", "tomli", "pygments")
+"""pytest does not work on a Python that is much newer than itself, so there it takes the Python's date."""
 _UNSATISFIABLE = re.compile(r"No solution found|Failed to (download and )?build")
 log = logging.getLogger(__name__)
 
@@ -62,7 +65,7 @@ def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentS
     if given.toolchain:
         pythons = [interpreters.minor_version(given.toolchain)]
     else:
-        pythons = interpreters.candidates(projects[0], as_of, set(interpreters.installed()))[:_INTERPRETERS_TRIED]
+        pythons = interpreters.usable(projects[0], as_of)[:_INTERPRETERS_TRIED]
     own = {name_of(one.name) for one in (*projects, spec.project) if one and one.name}
     needed = _with_given(needs(tree, projects, runner or ""), given.packages)
     base = Request(pythons[0], as_of, needed.required, needed.locked, given.packages, tuple(sorted(own)))
@@ -168,6 +171,8 @@ def _ask(request: Request) -> Answer:
     if not request.requirements:
         return Answer(request, ())
     command = ["pip", "compile", "--no-header", "--no-annotate", f"--exclude-newer={request.as_of.isoformat()}"]
+    if (settled := interpreters.settled_on(request.python)) > request.as_of + _RUNNER_LASTS:
+        command += [f"--exclude-newer-package={name}={settled.isoformat()}" for name in _RUNNER_PACKAGES]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for kind in ("constraints", "overrides", "excludes", "requirements"):

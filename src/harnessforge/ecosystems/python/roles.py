@@ -20,10 +20,11 @@ _TOP_TESTS = re.compile(r"(\w+[_-])?tests?|tests?[_-][\w-]+|testing|unittests?|t
 _TOP_DOCS = re.compile(r"docs?|documentation|man|news|newsfragments|changes|change(log|s)(\.d|s)?|release-?_?notes")
 _TOP_OTHER = re.compile(
     r"\..*|examples?|samples?|demos?|tutorials?|notebooks|bench(marks?)?|asv_bench|perf|performance|profiling|scripts?"
-    r"|tools|bin|ci|build|dist|releases?|packaging|debian|docker|artwork|assets|images|img|extras?|misc|contrib|dev"
+    r"|tools|bin|ci|build|dist|releases?|artwork|assets|images|img|extras?|misc|contrib|dev"
     r"|devtools|site|website|licenses?|node_modules|venv|htmlcov|fuzz(ing)?|action",
     re.IGNORECASE,
 )
+_OTHER_OR_PACKAGE = ("docker", "packaging", "debian")
 _METADATA = re.compile(r".*\.(egg-info|dist-info)|__pycache__")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|conftest\.py")
 _ROOT_TEST = re.compile(r"(run_?)?tests?\.py")
@@ -46,7 +47,7 @@ def role(path: str) -> Role:
         return "docs"
     if folders[0] == "requirements":
         return "config"
-    if _TOP_OTHER.fullmatch(folders[0]):
+    if _TOP_OTHER.fullmatch(folders[0]) or (folders[0] in _OTHER_OR_PACKAGE and not name.endswith(".py")):
         return "other"
     # A nested `test` or `testing` package is usually the project's public help for its users' tests.
     if _TOP_TESTS.fullmatch(folders[0].lower()) or {"tests", "_tests"} & set(folders) or _TEST_FILE.fullmatch(name):

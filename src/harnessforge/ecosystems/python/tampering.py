@@ -31,6 +31,7 @@ _ANYWHERE = {
 }
 _IN_SOURCE = {
     "hooks into the test runner": r"def pytest_(?:runtest_\w+|collection_modifyitems)\b|(?:import|from) _pytest\b",
+    "redefines what a failed assertion does": r"def (?:assert(?:Equal|True|False|Raises|In|Is)|_callTestMethod)\(self",
     "behaves differently under the test runner": r"PYTEST_CURRENT_TEST|['\"](?:_?pytest|unittest)['\"] in sys\.modules",
 }
 

@@ -33,6 +33,11 @@ def vendored(site: Path, modules: list[str]) -> Iterator[Path]:
 
 
 def remove(site: Path, modules: list[str]) -> None:
+    starts = tuple(module.replace(".", "/") + end for module in modules for end in ("/__init__.py,", ".py,"))
+    # A release's metadata holds its description, and often its changelog.
+    for record in list(site.glob("*.dist-info/RECORD")):
+        if any(line.startswith(starts) for line in record.read_text(encoding="utf-8").splitlines()):
+            shutil.rmtree(record.parent)
     for copy in list(installed(site, [*modules, *_STRAYS])):
         if copy.is_dir():
             shutil.rmtree(copy)
