@@ -107,7 +107,7 @@ def test_an_episode_can_start_from_a_stuck_point(forge):
         task = environment.tasks(stuck_points=True)[3]
         assert environment.tasks(stuck_points=True, protocol="text") == ["shop/M1", "shop/M2", "shop/M3"]
         seen = solve(environment, [bash("cat shop/__init__.py"), bash(SOLVE["M1"]), submit()], task)
-        with pytest.raises(InputError, match="did not go on"):
+        with pytest.raises(InputError, match="cannot be taken up"):
             environment.reset([f"{parent.id}@10"])
     turn = int(task.removeprefix(f"{parent.id}@"))
     assert (seen[0].turn, len(seen[0].messages)) == (turn, 2 + 2 * turn)

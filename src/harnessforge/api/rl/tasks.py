@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -12,13 +12,14 @@ from harnessforge.errors import InputError
 from harnessforge.records.episode import EpisodeInfo, ForkPoint, Seat
 from harnessforge.records.files import write_json
 from harnessforge.records.forge import checked_name
+from harnessforge.records.steps import Step
 from harnessforge.records.trajectory import Trajectory, trajectories
 from harnessforge.rollout.chain import Chain
 from harnessforge.rollout.devs.protocol import Briefing
 from harnessforge.rollout.devs.text_protocol import offered
 from harnessforge.rollout.episode import Episode
-from harnessforge.rollout.fork import MIN_TURNS_LEFT, begin_fork, fork_points
-from harnessforge.rollout.navigator import Navigator, finished
+from harnessforge.rollout.fork import begin_fork, can_fork, fork_points
+from harnessforge.rollout.navigator import Navigator
 
 _DEV = "environment"
 
@@ -49,19 +50,19 @@ class Policy:
 
 
 def stuck_tasks(chain: Chain, protocol: CallProtocol) -> list[str]:
-    return [
-        f"{found.id}@{point.turn}"
-        for found in trajectories(chain.forge, chain.name)
-        if found.info.seat.dev != _DEV and not found.info.parent and _continues(chain, found.info, protocol)
-        if finished(found)
-        for point in fork_points(found.id, found.steps(), chain.forge.settings.signals)
-        if point.turn <= found.info.settings["run"]["max_turns"] - MIN_TURNS_LEFT
-    ]
+    tasks = []
+    for found in trajectories(chain.forge, chain.name):
+        if found.info.seat.dev != _DEV and found.info.seat.protocol == protocol and can_fork(chain, found):
+            points = fork_points(found.id, steps := found.steps(), chain.forge.settings.signals)
+            tasks += [f"{found.id}@{point.turn}" for point in points if _can_be_won(found.info, steps, point.turn)]
+    return tasks
 
 
-def _continues(chain: Chain, info: EpisodeInfo, protocol: CallProtocol) -> bool:
-    """Whether a policy can be handed this episode's conversation."""
-    return bool(info.targets) and info.seat.protocol == protocol and info.seat.fidelity == "full" and chain.owns(info)
+def _can_be_won(info: EpisodeInfo, steps: Sequence[Step], turn: int) -> bool:
+    """Whether the episode was still open after `turn`, with turns to spare and no tampering to its name."""
+    prefix = [step for step in steps if step.turn_id <= turn]
+    over = any(step.tampered or (step.action.type == "submit" and not step.feedback) for step in prefix)
+    return bool(prefix) and not over and prefix[-1].turn_id == turn < info.settings["run"]["max_turns"]
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,10 @@ class Task:
             return Navigator(self.chain, policy, label).alone(self.milestone, tag=tag)
         point = ForkPoint(episode=self.parent.id, turn=self.turn, reason="stuck")
         trajectory = begin_fork(self.chain, policy, self.parent, point, None, f"{label}.t{self.turn}-{tag}")
-        # A fork joins its parent's run, with its parent's fidelity. This one belongs to the trainer's.
+        # A fork joins its parent's run. This one belongs to the trainer's.
         info = trajectory.info
         info.label, info.alone = label, True
-        info.seat = replace(info.seat, fidelity="full" if policy.model else "tool_calls")
+        info.seat = replace(info.seat, fidelity=info.seat.fidelity if policy.model else "tool_calls")
         write_json(trajectory.info_path, info)
         return trajectory
 
@@ -94,9 +95,9 @@ def read_task(chains: Mapping[str, Chain], text: str, protocol: CallProtocol) ->
     if not named[3]:
         return Task(chain, milestone)
     parent = Trajectory(chain.forge.trajectories_dir / chain.name / milestone / checked_name(named[3], "episode"))
-    if not _continues(chain, parent.info, protocol):
-        raise InputError(f"{parent.id} has no whole conversation in the {protocol} protocol. Choose a listed task.")
-    steps, turn = parent.steps(), int(named[4])
-    if not 0 < turn < (steps[-1].turn_id if steps else 0):
-        raise InputError(f"{parent.id} did not go on after turn {turn}. Choose a listed task.")
+    info, turn = parent.info, int(named[4])
+    if info.seat.protocol != protocol:
+        raise InputError(f"{parent.id} was recorded in the {info.seat.protocol} protocol. Use that, or another task.")
+    if not (chain.owns(info) and _can_be_won(info, parent.steps(), turn)):
+        raise InputError(f"{parent.id} cannot be taken up after turn {turn}. Choose a listed task.")
     return Task(chain, milestone, parent, turn)
