@@ -93,11 +93,20 @@ def test_a_url_is_fetched_and_its_credential_is_never_kept_or_shown(forge, repo,
     with pytest.raises(InputError, match="Cannot fetch") as refusal:
         open_source(forge, url.replace("project", "missing"))
     assert "made-up-token" not in str(refusal.value)
+    assert not forge.store_path("missing").exists()
     shutil.rmtree(folder / "project.git")
     assert open_source(forge, url).head == source.head
 
 
-@pytest.mark.parametrize("source", ["owner/repo", "git@github.com:owner/repo.git", "https://github.com/owner/repo/"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "owner/repo",
+        "git@github.com:owner/repo.git",
+        "ssh://git@github.com/owner/repo",
+        "https://github.com/owner/repo/",
+    ],
+)
 def test_a_github_repository_has_one_name(source):
     assert (parse(source).repo, parse(source).name) == ("https://github.com/owner/repo", "repo")
 

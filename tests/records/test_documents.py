@@ -57,6 +57,8 @@ def test_a_milestone_can_take_fields_from_another(tmp_path):
         (PLAN + "    source_lines: many\n", r"line 6, milestones\[0\].source_lines: Expected `int`"),
         (PLAN + "format: 99\n", "newer HarnessForge"),
         (PLAN + "---\n" + PLAN, "line 6: .*another document"),
+        (f"```yaml\n{PLAN}```\n", "line 1: this is a Markdown fence"),
+        (PLAN.replace("repo: ", "repo:\xa0"), "line 1: there is a non-breaking space"),
         ("# Nothing yet.\n", "is empty"),
         ("- a\n", "line 1: Expected `object`"),
         ("repo: \0\n", "not valid YAML"),

@@ -77,8 +77,12 @@ def _unreadable(path: Path, error: yaml.YAMLError, text: str = "") -> InputError
     number = error.problem_mark.line + 1
     line = "".join(text.split("\n")[number - 1 : number])
     problem = error.problem or ""
-    if re.match(r" *(\t|\xa0)", line):
-        problem = "the line is indented with a tab or a non-breaking space. Use plain spaces"
+    if re.match(r" *\t", line):
+        problem = "the line is indented with a tab. Use spaces"
+    elif line.startswith("```"):
+        problem = "this is a Markdown fence. Remove the ``` lines"
+    elif stray := re.search(r"(?m)(^ *|^[ -]*\w+:)\xa0", text):
+        number, problem = text.count("\n", 0, stray.start()) + 1, "there is a non-breaking space. Use plain spaces"
     elif problem.startswith("mapping values are not allowed"):
         problem = "a `: ` stands inside a value. Check the indentation, or put the value in quotes"
     elif error.context and error.context_mark:

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pygit2
 
 from harnessforge.errors import GitError, InputError
 from harnessforge.planning.sources import addresses, repositories
-from harnessforge.planning.sources.refs import HEAD, find_commit, resolve_commit, tags_in
+from harnessforge.planning.sources.refs import HEAD, find_commit, read_refs, resolve_commit, tags_in
 from harnessforge.records.forge import Forge
 from harnessforge.records.plan import Plan
 from harnessforge.records.store import Store
@@ -58,12 +59,14 @@ def open_source(
         held = _origin(path)
         if held not in (None, address.repo) and forge.plan_path(name).exists():
             raise InputError(f"{forge.root} already has a chain {name!r}, from {held}. Choose another with --name.")
-        store = Store(path, create=True)
+        is_new, store = not path.exists(), Store(path, create=True)
         log.info("Fetching %s", address.repo)
         try:
             _fetch(forge, store, address, from_ref, to_ref)
-        except GitError as error:
-            if held != address.repo:
+        except (GitError, InputError) as error:
+            if is_new and not read_refs(store):
+                shutil.rmtree(path)
+            if held != address.repo or isinstance(error, InputError):
                 raise InputError(str(error)) from None
             log.warning("%s\nGoing on with the history fetched earlier.", error)
         store.repo.config[ORIGIN] = address.repo

@@ -63,10 +63,12 @@ def _local(folder: Path) -> Address:
 
 
 def without_credentials(text: str) -> str:
-    """`text` with the user, password and query taken out of each URL in it."""
-    return re.sub(r"(://[^\s?]*)\?[^\s']*", r"\1", re.sub(r"://[^/\s]*@", "://", text))
+    """`text` with the user (unless it is `git`), password and query taken out of each URL in it."""
+    return re.sub(r"(://[^\s?]*)\?[^\s']*", r"\1", re.sub(r"://(?!git@)[^/\s]*@", "://", text))
 
 
 def github_name(repo: str) -> str | None:
-    found = re.fullmatch(r"(?:\w+://(?:www\.)?|git@)github\.com[/:]([\w-]+/[\w.-]+?)(?:\.git)?/?", repo, re.IGNORECASE)
+    found = re.fullmatch(
+        r"(?:\w+://(?:www\.|git@)?|git@)github\.com[/:]([\w-]+/[\w.-]+?)(?:\.git)?/?", repo, re.IGNORECASE
+    )
     return found[1] if found else None
