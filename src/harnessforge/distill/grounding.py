@@ -22,7 +22,7 @@ _MENTION = re.compile(
     r"|(?:was|been|am) told|the (?:suggestion|advice|guidance|tip|correction|review))\b|hf:|提示|导师",
     re.IGNORECASE,
 )
-_AS_CODE = re.compile(r"`([^`\n]+)`|(?<=\w)[./]\w+|\w+(?=[./]\w|\()|(?<=[a-z,] )[A-Z]\w+")
+_AS_CODE = re.compile(r"`([^`\n]+)`|(?<=\w)[./]\w+|\b\w++(?=[./]\w|\()|(?<=[a-z,] )[A-Z]\w+")
 _NUMBER = re.compile(r"(?<![\w.])\d{2,}(?:\.\d+)?|\d\.\d+")
 _COMMON = frozenset(keyword.kwlist) | names_in(
     "a an the this that it its be are was has have to of on at by all any no so then when than but should must can "

@@ -57,7 +57,9 @@ def contrast(chosen: Trajectory, rejected: Trajectory, bodies: Bodies) -> PairDr
         knowledge = Knowledge(prompt)
         knowledge.withhold(text)
         kept.append(grounded(rest, knowledge, chosen=not kept))
-    if not (kept[0].steps and kept[1].steps):
+    # A rejected side that was cut while it only looked around has done nothing to reject.
+    blameless = kept[1].cut and not any(step.files_touched or step.action.type == "submit" for step in kept[1].steps)
+    if blameless or not (kept[0].steps and kept[1].steps):
         return PairDraft(dropped="ungrounded")
     return replace(_draft(seat, prefix, shrink, kept[0].steps, kept[1].steps, bodies), cut=kept[0].cut)
 

@@ -14,7 +14,7 @@ from harnessforge.signals import Run, StuckSegment, is_source
 
 _RESTORES = re.compile(r"\bgit (?:checkout|restore)\b")
 _PRINTS = re.compile(
-    rb"\b(?:print\w*|console\.log|fmt\.Print\w*|e?println|dbg|breakpoint|log\w*\.debug)[(!]|^\s*(?:import |$)"
+    rb"\b(?:print\w*|console\.log|fmt\.Print\w*|e?println|dbg|breakpoint|log\w*\.debug)[(!]|\A\s*(?:import |\Z)"
 )
 
 
@@ -45,7 +45,8 @@ class History:
     def _version(self, index: int, path: str) -> object:
         if self._store:
             return self._entry(self.state(index).tree, path)
-        return "start" if index < 0 or _RESTORES.search(self.steps[index].action.content) else index
+        command = self.steps[index].action.content
+        return "start" if index < 0 or _RESTORES.search(command) else command
 
     def dead_ends(self, fewest_turns: int) -> list[DeadEnd]:
         """Spans after which a source file was back as it had been, and the work in between never returned."""
@@ -79,7 +80,7 @@ class History:
 
     def _only_prints(self, path: str, reverted: int, tried: int) -> bool:
         if not self._store:
-            return False
+            return bool(_PRINTS.search(self.steps[tried].action.content.encode()))
         before, after = self._lines(reverted, path), self._lines(tried, path)
         return before <= after and all(map(_PRINTS.search, after - before))
 

@@ -103,9 +103,17 @@ def _relative(path: str) -> str:
 def paths_named(command: str, is_file: Callable[[str], bool]) -> tuple[str, ...]:
     """The workspace's files that the command names, in order. `is_file` is asked only of relative paths inside it."""
     folders = ["", *(call.operands[0] for call in calls(command) if call.program == "cd" and call.operands)][:3]
-    words = dict.fromkeys(word for word in _PATH.findall(command) if "/" in word or "." in word.strip("."))
+    arguments = {argument for call in calls(command) for argument in (*call.arguments, *call.outputs)}
+    # In the text of a script most dotted words are attributes, and each question costs a look into the git store.
+    words = dict.fromkeys(
+        word
+        for word in _PATH.findall(command)
+        if "/" in word or ("." in word and (word in arguments or is_source(word)))
+    )
     candidates = dict.fromkeys(_relative(posixpath.join(folder, word)) for word in words for folder in folders)
-    return tuple(path for path in candidates if not path.startswith(("/", "..")) and is_file(path))[:MAX_PATHS]
+    return tuple(path for path in candidates if path != "." and not path.startswith(("/", "..")) and is_file(path))[
+        :MAX_PATHS
+    ]
 
 
 def test_status(command: str, output: str) -> TestStatus | None:

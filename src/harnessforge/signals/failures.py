@@ -36,6 +36,7 @@ _SAYS_PASSED = re.compile(
     r"\b(?:SUCCESS|[Ss]uccess|PASS(?:ED)?|[Pp]assed|OK)\b|[✓✅]|(?<![Uu]n)(?:as |[Cc]aught )expected|[Cc]orrectly"
     r"|(?:[Nn]ot|NOT) (?:reproduced|REPRODUCED)"
 )
+_OUTRIGHT = re.compile(r"FAIL\w*|Failure|(?i:reproduced)|[✗❌]")
 _NO_FAILURES = re.compile(
     r"\b0 (?:fail|error)|(?:fail\w*|errors?)[:=] ?(?:0|None|\[\])(?!\S*\d)|\b[Nn]o (?:fail|error)"
 )
@@ -112,7 +113,7 @@ def _subject(call: Call) -> str:
     program = call.program.rstrip("0123456789.")
     if not is_runner(call) and (call.arguments in ((), ("-",)) or not {"-c", "-e"}.isdisjoint(call.arguments[:2])):
         return program + _INLINE
-    words = [program, *call.operands]
+    words = [program, *(re.sub(r"_v\d+(?=\.\w+$)", "", operand) for operand in call.operands)]
     return " ".join(words[1:] if words[1:] and program == "python" else words)[:MAX_LINE]
 
 
@@ -135,12 +136,16 @@ def _script_verdict(output: str, crashed: bool) -> list[str]:
     lines = [line[:MAX_LINE] for line in output[-6000:].splitlines() if line.strip()][-MAX_LINES:]
     if not any(word in output for word in _FAILURE_WORDS):
         return []
-    failed = [
-        line
-        for line in lines
-        if _SAYS_FAILED.search(line) and not _NO_FAILURES.search(line) and not _SAYS_PASSED.search(line)
-    ]
+    failed = [line for line in lines if _says_failed(line)]
     ends_well = lines and lines[-1] not in failed and _SAYS_PASSED.search(lines[-1])
     if ends_well and not crashed:
         return [line for line in failed if "FAIL" in line or "❌" in line]
     return failed
+
+
+def _says_failed(line: str) -> bool:
+    """The first verdict in a line stands: `FAIL: expected success` fails, and `PASS: failed as it should` does not."""
+    if not (failure := _SAYS_FAILED.search(line)) or _NO_FAILURES.search(line):
+        return False
+    success = _SAYS_PASSED.search(line)
+    return not success or (failure.start() < success.start() and bool(_OUTRIGHT.fullmatch(failure[0])))

@@ -76,6 +76,12 @@ def test_a_stuck_episode_that_saw_the_answer_is_a_rejected_side_without_it(forge
     assert "_banker_round" not in json.dumps(pair.rejected)
 
 
+def test_a_rejected_side_that_is_cut_before_it_did_anything_makes_no_pair(forge):
+    record(forge, "shop/M1/a", A, submit())
+    record(forge, "shop/M1/b", act("ls", hint=(3, HINT)), edit(code="_banker_round"), status="stuck")
+    assert distill(forge).dpo.dropped == {"ungrounded": 1}
+
+
 def test_a_fork_pairs_the_hinted_side_without_its_hint_and_measures_the_hint(forge):
     fork(forge, [A, ok(), submit()], [B, submit()])
     manifest = distill(forge)

@@ -50,6 +50,15 @@ def test_malformed_turns_failed_submissions_and_the_repeats_of_a_loop_are_not_tr
     ]
 
 
+@pytest.mark.parametrize(
+    ("tried", "next_edit", "dead_ends"), [("a = 1", "b = 2", 1), ("a = 1", "a = 1", 0), ("print(a)", "b = 2", 0)]
+)
+def test_with_no_snapshots_a_dead_end_is_read_from_the_commands(forge, tried, next_edit, dead_ends):
+    undo = act("git checkout shop/core.py", touched=["shop/core.py"])
+    record(forge, "shop/M1/a", edit(code=tried), fail(), read("a.py"), undo, edit(code=next_edit), submit())
+    assert distill(forge).dead_ends.kept == dead_ends
+
+
 def test_a_forks_copied_prefix_is_context_only(forge):
     record(forge, "shop/M1/a.t2", *SOLVE, parent=ForkPoint(episode="shop/M1/a", turn=2, reason="stuck"))
     distill(forge)
