@@ -78,7 +78,7 @@ SFT_ROWS = [
         reply("Copied from the parent.", "ls copied", weight=0),
         result("copied-output"),
         reply("My own.", "ls own", reasoning_content="Before a user's turn."),
-        result("own-output"),
+        result("own-output <image>"),
         reply("I call nothing.", weight=0),
         user("Your reply called no tool."),
         reply("", "pytest -x"),

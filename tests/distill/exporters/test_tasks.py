@@ -14,6 +14,7 @@ from support.containers import Container, environments_of
 from harnessforge.api.distill import distill
 from harnessforge.api.export import export
 from harnessforge.distill.exporters import FORMATS
+from harnessforge.records.cards import read_cards
 from harnessforge.records.datasets import Manifest, manifest_path
 from harnessforge.records.files import read_json, write_json
 from harnessforge.records.forge import Forge
@@ -114,6 +115,13 @@ def test_a_stuck_point_starts_from_the_attempt_and_its_scratch_files(tasks, star
     assert grade(agent, task)[0] == 0
     solve(agent, task)
     assert grade(agent, task)[0] == 1
+
+
+def test_an_rl_row_names_its_stuck_point(recorded):
+    export(recorded, "verl")
+    [row] = pq.read_table(recorded.exports_dir / "verl/rl_stuck_points.parquet").to_pylist()
+    [card] = [card for card in read_cards(recorded) if card.kind == "stuck_point"]
+    assert row["extra_info"] == {"index": 3, "name": "shop", "milestone": "M1", "task": f"{card.episode}@{card.turn}"}
 
 
 def test_a_chain_carries_the_agents_code_into_the_next_step(tasks, start, grade):

@@ -93,6 +93,12 @@ def test_a_row_that_swift_would_read_as_react_is_dropped(forge):
     assert export(forge, "swift").sources["sft"].dropped == {"read_as_react": 1}
 
 
+@pytest.mark.parametrize(("trainer", "dropped"), [("trl", {"over_1_mb": 1}), ("swift", {"over_1_mb": 1}), ("verl", {})])
+def test_a_line_that_the_loader_would_refuse_is_dropped(forge, trainer, dropped):
+    add_rows(forge, "sft", [sft("huge", reply("x" * 10**6))])
+    assert export(forge, trainer).sources["sft"].dropped == dropped
+
+
 def test_trl_takes_only_pairs_that_one_turn_decides(forge):
     add_rows(forge, "dpo", [dpo("same", [SUBMIT, result("ok"), SUBMIT], [SUBMIT])])
     assert export(forge, "trl").sources["dpo"].dropped == {"needs_several_turns": 1, "sides_equal": 1}

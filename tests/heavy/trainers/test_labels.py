@@ -159,11 +159,12 @@ def test_a_template_that_drops_tool_calls_is_refused(forge):
     assert "drops tool calls" in done.stderr
 
 
-def test_trl_adds_no_nulls_to_a_call_that_first_appears_deep_in_a_large_file(tmp_path):
-    forge, filler = Forge(tmp_path / "forge"), training_rows.reply("x" * 2**20, "ls")
+def test_a_large_file_loads_and_a_call_first_seen_deep_in_it_gains_no_nulls(tmp_path):
+    forge, filler = Forge(tmp_path / "forge"), training_rows.reply('a/"' * 80_000, "ls")
     late = training_rows.sft("late", training_rows.reply("", ("view", {"path": "a"})))
-    training_rows.add_rows(forge, "sft", [*(training_rows.sft(f"big{n}", filler) for n in range(12)), late])
-    export(forge, "trl")
+    training_rows.add_rows(forge, "sft", [*(training_rows.sft(f"big{n}", filler) for n in range(40)), late])
+    training_rows.add_rows(forge, "sft", [training_rows.sft("huge", training_rows.reply("/" * 400_000))])
+    assert export(forge, "trl").sources["sft"].dropped == {"over_1_mb": 1}
     script = "import sys, datasets; print(datasets.load_dataset(sys.argv[1], 'sft', split='train')[-1]['completion'])"
     assert "'arguments': {'path': 'a'}}" in run_offline(
         "python", "-c", script, forge.exports_dir / "trl", home=tmp_path

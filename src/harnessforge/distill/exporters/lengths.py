@@ -26,7 +26,8 @@ class Ruler:
         try:
             self._tokenizer: Any = AutoTokenizer.from_pretrained(os.path.expanduser(name))  # noqa: PTH111
         except (OSError, ValueError) as error:
-            raise InputError(f"The tokenizer {name} cannot be loaded: {str(error).splitlines()[0]}") from None
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{name} is no tokenizer's folder or hub name. Check it. ({cause})") from None
 
     def render(self, messages: Sequence[Json], **options: Any) -> str:
         from jinja2 import TemplateError

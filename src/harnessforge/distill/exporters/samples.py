@@ -1,6 +1,7 @@
 """The datasets' rows as every trainer gets them: spelt for a chat template, weighted, and within the length limit."""
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from harnessforge.records.messages import Json
 
 Objection = Callable[[Dialogue], str | None]
 """Why a trainer would get a dialogue wrong, if it would."""
+_MAX_LINE_BYTES = 1_000_000
+"""One longer line makes the `datasets` library refuse a whole JSONL file."""
 
 
 class Source(NamedTuple):
@@ -43,7 +46,8 @@ class Pair(NamedTuple):
 
 
 class Samples:
-    def __init__(self, output: Output, objection: Objection = lambda _: None) -> None:
+    def __init__(self, output: Output, objection: Objection = lambda _: None, *, jsonl: bool = True) -> None:
+        self._jsonl = jsonl
         self._output, self._objection, settings = output, objection, output.settings
         self._manifest = read_manifest(output.forge)
         if settings.max_length and not settings.tokenizer:
@@ -59,25 +63,32 @@ class Samples:
             *(Source(name, "train", forge.root / file) for name, file in arms.items()),
         ]
 
-    def sft(self, source: Source) -> Iterator[Sample]:
+    def sft(self, source: Source, spell: Callable[[Sample], Iterable[Json]]) -> Iterator[Json]:
         for row in read_lines(source.path, SftRow):
             messages, tools, start = row.messages, row.tools, _prompt_length(row)
             whole = dialogue_of(messages[:start], messages[start:], self._output.settings).trimmed()
             dropped = _sampled_out(row) or self._unusable(whole)
             parts = [] if dropped else self._fitted(source.name, whole, tools)
-            self._output.count(source.name, source.split, dropped or (None if parts else "too_long"))
+            lines: list[Json] = []
             for number, part in enumerate(parts, 1):
-                yield Sample(_about(row, "" if part is whole else f"/window-{number}"), part, tools)
+                lines += spell(Sample(_about(row, "" if part is whole else f"/window-{number}"), part, tools))
+            yield from self._counted(source.name, source.split, lines, dropped or (None if parts else "too_long"))
 
-    def pairs(self, split: Split, *, one_turn: bool) -> Iterator[Pair]:
+    def pairs(self, split: Split, spell: Callable[[Pair], Json], *, one_turn: bool) -> Iterator[Json]:
         """With `one_turn`, only the pairs that hold when each side is cut to its first reply."""
         for row in read_dpo(self._output.forge, split):
             sides = [self._side(row, side[:1] if one_turn else side) for side in (row.chosen, row.rejected)]
             dropped = "needs_several_turns" if one_turn and not row.one_turn else _sampled_out(row)
             dropped = dropped or self._flaw(sides, row.tools)
-            self._output.count("dpo", split, dropped)
-            if not dropped:
-                yield Pair(_about(row), sides[0], sides[1], row.tools)
+            lines = [] if dropped else [spell(Pair(_about(row), sides[0], sides[1], row.tools))]
+            yield from self._counted("dpo", split, lines, dropped)
+
+    def _counted(self, name: str, split: Split, lines: list[Json], dropped: str | None) -> list[Json]:
+        if self._jsonl and any(_loaded_size(line) > _MAX_LINE_BYTES for line in lines):
+            self._output.warn("Rows over 1 MB are dropped, since the loader refuses them. --max-length would cut them.")
+            dropped = "over_1_mb"
+        self._output.count(name, split, dropped)
+        return [] if dropped else lines
 
     def _side(self, row: DpoRow, side: list[Json]) -> Dialogue:
         messages = [*(message | {"weight": 0} for message in row.prompt), *side]
@@ -119,6 +130,12 @@ class Samples:
 
 def _about(row: Row, part: str = "") -> dict[str, str]:
     return {"id": row.id + part, "episode": row.episode, "origin": row.origin}
+
+
+def _loaded_size(line: Json) -> int:
+    """At most: the loader writes each message as JSON within JSON, and escapes slashes both times."""
+    text = json.dumps(line)
+    return len(json.dumps(text)) + 3 * text.count("/")
 
 
 def _trained(turns: list[Turn]) -> int:

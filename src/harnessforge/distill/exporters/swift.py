@@ -29,9 +29,10 @@ def write(output: Output) -> None:
         raise InputError("ms-swift drops `reasoning_content`. Set export.reasoning to 'inline' or 'omit'.")
     samples = Samples(output, _objection)
     for source in samples.sources():
-        output.write_lines(placed(f"{source.name}.jsonl", source.split), map(_sft_row, samples.sft(source)))
+        rows = samples.sft(source, lambda sample: [_sft_row(sample)])
+        output.write_lines(placed(f"{source.name}.jsonl", source.split), rows)
     for split in SPLITS:
-        output.write_lines(placed("dpo.jsonl", split), map(_dpo_row, samples.pairs(split, one_turn=False)))
+        output.write_lines(placed("dpo.jsonl", split), samples.pairs(split, _dpo_row, one_turn=False))
     output.write("README.md", _README)
     limit = [f"--max_length {output.settings.max_length}"] if output.settings.max_length else []
     for stage, command in (("sft", "swift sft"), ("dpo", "swift rlhf --rlhf_type dpo")):

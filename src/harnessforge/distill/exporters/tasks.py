@@ -29,6 +29,8 @@ class Task(NamedTuple):
     guards: list[str]
     card: Card | None
     """None for a milestone that nobody has run."""
+    resumable: bool = True
+    """Whether a stuck point's conversation can go on with tool calls, and has turns left."""
 
     @property
     def stuck_point(self) -> Card | None:
@@ -78,10 +80,14 @@ def stuck_tasks(output: Output, milestones: list[Task]) -> Iterator[Task]:
         if card.kind != "stuck_point":
             continue
         task = by_name.get((card.chain, card.milestone_id))
-        info = Trajectory(output.forge.trajectories_dir / card.episode).info
+        trajectory = Trajectory(output.forge.trajectories_dir / card.episode)
+        info = trajectory.info
         targets = [test for test in task.targets if test in set(info.targets)] if task else []
         if not (task and targets and task.proof.key == info.milestone_key):
             output.count("stuck_points", card.split, "milestone_left_out_or_changed")
+            continue
+        if any(step.tampered for step in trajectory.steps() if step.turn_id <= card.turn):
+            output.count("stuck_points", card.split, "tampered")
             continue
         graded = dict.fromkeys([*task.guards, *task.targets, *info.extra_guards])
         yield task._replace(
@@ -92,4 +98,5 @@ def stuck_tasks(output: Output, milestones: list[Task]) -> Iterator[Task]:
             targets=targets,
             guards=[test for test in graded if test not in targets],
             card=card,
+            resumable=info.seat.protocol == "tools" and card.turn < info.settings["run"]["max_turns"],
         )

@@ -34,10 +34,9 @@ From Python, load `datasets.load_dataset(THIS_FOLDER, "sft", split="train")` and
 def write(output: Output) -> None:
     samples = Samples(output)
     for source in samples.sources():
-        rows = (row for sample in samples.sft(source) for row in _sft_rows(sample))
-        output.write_lines(placed(f"{source.name}.jsonl", source.split), rows)
+        output.write_lines(placed(f"{source.name}.jsonl", source.split), samples.sft(source, _sft_rows))
     for split in SPLITS:
-        output.write_lines(placed("dpo.jsonl", split), map(_dpo_row, samples.pairs(split, one_turn=True)))
+        output.write_lines(placed("dpo.jsonl", split), samples.pairs(split, _dpo_row, one_turn=True))
     output.write("README.md", f"---\n{yaml.safe_dump(_card(output), sort_keys=False)}---\n{_README}")
     for stage, masks in (("sft", {"assistant_only_loss": True, "completion_only_loss": True}), ("dpo", {})):
         settings = {"dataset_config": stage, **masks, "max_length": output.settings.max_length}

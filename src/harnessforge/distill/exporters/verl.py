@@ -48,20 +48,21 @@ HarnessForge's docs/rl.md has the whole recipe.
 
 
 def write(output: Output) -> None:
-    samples, longest = Samples(output), 0
+    samples = Samples(output, jsonl=False)
     for source in samples.sources():
         name = placed(f"{source.name}.parquet", source.split)
-        longest = max(longest, _write_table(output, name, map(_sft_row, samples.sft(source))))
+        _write_table(output, name, samples.sft(source, lambda sample: [_sft_row(sample)]))
     _write_rl(output)
-    # With no tokenizer, a generous guess: code runs to more than three characters a token.
-    length = output.settings.max_length or 1024 * (longest // 2560 + 1)
+    if length := output.settings.max_length:
+        sizes = [f"data.max_length={length}", f"data.max_token_len_per_gpu={length}"]
+    else:
+        sizes = ["data.max_length=null", "data.use_dynamic_bsz=false", "data.micro_batch_size_per_gpu=1"]
     options = [
         'model.path="$model"',
         "data.train_files=\"'$here/sft.parquet'\"",
         "data.custom_cls.path=\"'$here/verl_dataset.py'\"",
         "data.custom_cls.name=WeightedSFTDataset",
-        f"data.max_length={length}",
-        f"data.max_token_len_per_gpu={length}",
+        *sizes,
         'data.train_batch_size="${GPUS:-1}"',
     ]
     command = 'torchrun --standalone --nproc_per_node="${GPUS:-1}" -m verl.trainer.sft_trainer'
@@ -79,7 +80,12 @@ def _sft_row(sample: Sample) -> Json:
 
 def _write_rl(output: Output) -> None:
     milestones = list(milestone_tasks(output))
-    stuck = list(stuck_tasks(output, milestones))
+    stuck = []
+    for task in stuck_tasks(output, milestones):
+        if task.resumable:
+            stuck.append(task)
+        else:
+            output.count("stuck_points", task.split, "cannot_be_resumed")
     for source, file, tasks, first in (
         ("milestones", "rl.parquet", milestones, 0),
         ("stuck_points", "rl_stuck_points.parquet", stuck, len(milestones)),
@@ -103,21 +109,19 @@ def _rl_row(index: int, task: Task) -> Json:
     }
 
 
-def _write_table(output: Output, name: str, rows: Iterable[Json]) -> int:
-    """Returns the characters of the longest row. No rows make no file."""
+def _write_table(output: Output, name: str, rows: Iterable[Json]) -> None:
+    """No rows make no file."""
     try:
         from pyarrow import Table
         from pyarrow.parquet import ParquetWriter
     except ImportError:
         raise InputError("verl reads Parquet, which needs pyarrow. Run `pip install pyarrow`.") from None
-    remaining, longest = iter(rows), 0
+    remaining = iter(rows)
     if not (group := list(islice(remaining, _ROWS_PER_GROUP))):
-        return 0
+        return
     (output.folder / name).parent.mkdir(parents=True, exist_ok=True)
     with ParquetWriter(output.folder / name, Table.from_pylist(group).schema) as writer:
         while group:
             writer.write_table(Table.from_pylist(group, writer.schema))
             output.summary.rows[name] = output.summary.rows.get(name, 0) + len(group)
-            longest = max(longest, *(sum(len(str(value)) for value in row.values()) for row in group))
             group = list(islice(remaining, _ROWS_PER_GROUP))
-    return longest

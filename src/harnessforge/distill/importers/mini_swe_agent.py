@@ -3,7 +3,7 @@
 import re
 
 from harnessforge.distill.importers.chat import clean, dig, line_of, text_of, time_of
-from harnessforge.distill.importers.runs import Line, Run
+from harnessforge.distill.importers.runs import Line, Run, UnreadableError
 from harnessforge.records.messages import Json, Tool, Usage
 
 _COMMAND = r"```bash\s*\n(.*?)\n```"
@@ -26,6 +26,8 @@ def recognises(document: Json) -> bool:
 
 
 def read(document: Json) -> Run:
+    if any(given.get("object") == "response" for given in document["messages"]):
+        raise UnreadableError("it was recorded through the Responses API, whose layout is not read")
     lines = [_line(given) for given in document["messages"] if given.get("role") != "exit"]
     return Run(
         lines=lines,

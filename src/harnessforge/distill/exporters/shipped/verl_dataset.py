@@ -76,7 +76,7 @@ class WeightedSFTDataset:
             tokens = self.tokenizer.encode(text, add_special_tokens=False)
             ids += tokens
             mask += [int(trained)] * len(tokens)
-        if len(ids) > self.max_length:
+        if self.max_length and len(ids) > self.max_length:
             raise ValueError(
                 f"Row {row['id']} has {len(ids)} tokens, over data.max_length. "
                 "Raise that, or export again with --tokenizer and --max-length."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def decoded(tokenizer, ids, mask):
-    """One sequence: its text, the text before its first label, its length, and each unbroken stretch of trained tokens."""
+    """One sequence: its text, the text before its first label, its length, and each stretch of trained tokens."""
     stretches = groupby(zip(ids.tolist(), mask.tolist(), strict=True), key=lambda token: bool(token[1]))
     trained = [tokenizer.decode([id_ for id_, _ in tokens]) for is_trained, tokens in stretches if is_trained]
     context = tokenizer.decode(ids[: mask.tolist().index(1)])
