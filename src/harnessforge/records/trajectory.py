@@ -1,6 +1,6 @@
 """The folder of one episode. Its log may be cut at any byte: only whole lines count."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from harnessforge.records.steps import Step
 from harnessforge.records.verdict import Verdict
 
 _STEP = msgspec.json.Decoder(Step)
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError)
 
 
 class Trajectory:
@@ -51,16 +52,18 @@ class Trajectory:
         return read_json(self.result_path, Result) if self.result_path.exists() else None
 
     def steps(self) -> list[Step]:
-        return list(self._read_steps()) if self.steps_path.exists() else []
+        data = self.steps_path.read_bytes() if self.steps_path.exists() else b""
+        whole = memoryview(data)[: data.rfind(b"\n") + 1]
+        try:
+            return _STEP.decode_lines(whole)
+        except _UNREADABLE:
+            return [self._step(number, line) for number, line in enumerate(data.split(b"\n")[:-1], 1)]
 
-    def _read_steps(self) -> Iterator[Step]:
-        with self.steps_path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    if line.endswith(b"\n"):
-                        yield _STEP.decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    raise InputError(f"{self.steps_path}, line {number}, cannot be read: {error}") from None
+    def _step(self, number: int, line: bytes) -> Step:
+        try:
+            return _STEP.decode(line)
+        except _UNREADABLE as error:
+            raise InputError(f"{self.steps_path}, line {number}, cannot be read: {error}") from None
 
 
 def trajectories(forge: Forge, name: str = "*", milestone: str = "*") -> list[Trajectory]:
