@@ -115,7 +115,7 @@ def fork(
     }
     devs: dict[str | None, Dev] = {}
     for model in {settings.model.name or parent.info.seat.model for found in parents.values() for parent in found}:
-        devs[model] = make_dev(forge.configured(model={"name": model}) if settings.run.dev == "builtin" else forge)
+        devs[model] = make_dev(forge.configured(model={"name": model}))
         devs[model].check()
     supervisor = _supervisor(forge, [one for found in recorded.values() for one in found], watcher, None)
     runner, made = Runner(supervisor, settings.run.jobs), list[Trajectory]()

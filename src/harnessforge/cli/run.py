@@ -89,6 +89,7 @@ def fork(
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Only these chains.")] = None,
     model: Model = None,
     base_url: BaseUrl = None,
+    dev: Annotated[str | None, Option(metavar="DEV", help="Whose episodes to fork (default: builtin).")] = None,
     milestone: Annotated[list[str] | None, Option(metavar="ID", help="Only this milestone's episodes.")] = None,
     label: Annotated[str | None, Option(metavar="RUN", help="Only this run's episodes.")] = None,
     samples: Annotated[int | None, Option(metavar="N", help="Continuations on each side.")] = None,
@@ -105,7 +106,7 @@ def fork(
     forge = Forge(
         directory,
         model={"name": model, "base_url": base_url},
-        run={"label": label, "max_cost": max_cost, "jobs": jobs},
+        run={"dev": dev, "label": label, "max_cost": max_cost, "jobs": jobs},
         fork={"samples": samples},
         sandbox={"kind": sandbox},
     )
@@ -114,7 +115,8 @@ def fork(
     if ran.results or ran.errors:
         print_run(ran, "fork")
     else:
-        print("Nothing to fork: no episode of the built-in Dev has a stuck point, a hint or a failed submission.")
+        who = forge.settings.run.dev
+        print(f"Nothing to fork: no episode of the {who} Dev has a stuck point, a hint or a failed submission.")
     ran.raise_errors()
 
 
