@@ -136,6 +136,15 @@ def test_what_cannot_be_graded_is_free_with_its_reason(repo):
     assert reasons(repo, 10) == ["version bump", "formatting", "no test change", "no source change", "too large"]
 
 
+@pytest.mark.parametrize(
+    ("title", "reason"),
+    [("style: tidy up", "chore"), ("Replace one linter with Ruff", "chore"), ("Add a style of black borders", None)],
+)
+def test_a_chore_is_free_even_if_it_changes_tests(repo, title, reason):
+    change(repo, title, "b")
+    assert reasons(repo) == [reason]
+
+
 def test_a_renamed_file_counts_only_for_its_changed_lines(repo):
     text = "".join(f"v{n} = {n}\n" for n in range(50))
     repo.commit("Add", {"app/b.py": text})

@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from harnessforge.planning.units import Unit
 
 FORMATTING = re.compile(r"(?i)\b(re)?format(ted|ter)?\b|lint|style|ruff|black|prettier|fmt|pre-commit|dependenc")
+CHORE = re.compile(
+    r"(?i)^(style|chore|ci)(\(.*\))?:|\b(use|using|with|to|apply|run|bump) "
+    r"(ruff|black|flake8|isort|pyupgrade|prettier|eslint|gofmt|rustfmt|clippy|pre-commit)\b"
+)
 VERSION_LINE = re.compile(rb"(?i)\s*[\w .:\[\]]*version\w*\b[^=]*=\s*[\"'(]v?\d.*\s*|\s*")
 
 
@@ -30,6 +34,9 @@ def _reason(unit: Unit, max_lines: int) -> str | None:
         return "formatting"
     if not unit.paths("test"):
         return "no test change"
+    # Such a commit may rename something that a test imports, but its lines are no work to set anyone.
+    if CHORE.search(unit.title):
+        return "chore"
     return "too large" if source.size > max_lines else None
 
 

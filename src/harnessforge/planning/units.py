@@ -41,7 +41,11 @@ class Unit:
     def title(self) -> str:
         """The subject, or the pull request's own title where the subject only says that it was merged."""
         lines = [line.strip() for line in self.message.split("\n") if line.strip()] or [self.after[:10]]
-        return lines[1] if len(lines) > 1 and re.match("Merge (pull request|branch) ", lines[0]) else lines[0]
+        return (
+            lines[1]
+            if len(lines) > 1 and re.match("Merge (pull request |branch |commit from fork)", lines[0])
+            else lines[0]
+        )
 
     def paths(self, role: Role) -> list[str]:
         return [change.path for change in self.changes if self.ecosystem.role(change.path) == role]
