@@ -9,6 +9,8 @@ from harnessforge import signals
     ("command", "kind"),
     [
         ("cd /workspace && timeout 60 python -m pytest -q 2>&1 | tail -5", "run_test"),
+        ("bin/test sympy/core", "run_test"),
+        ("test -f a.py", "other"),
         ("A=1 uv run pytest", "run_test"),
         ("python repro.py > out.log", "run_test"),
         ("sphinx-build -b html . _build", "run_test"),

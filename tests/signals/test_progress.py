@@ -133,6 +133,20 @@ def test_a_loop_on_the_devs_own_script_survives_a_helper_that_works_and_a_broken
     assert (segment.failures, segment.end, segment.resolved) == ((2, 5, 9), 11, True)
 
 
+def test_output_that_names_no_failure_is_one_if_the_dev_says_that_it_is_still_wrong():
+    quiet = script("Optimised: 3 operations")
+    loop = [edit(), quiet, edit(), quiet, edit(), quiet]
+    [segment] = segments(*loop, edit(text="Still no change."), script("Optimised: 1 operation"))
+    assert (segment.failures, segment.resolved) == ((2, 4, 6), True)
+    assert segments(*loop, edit(text="It still works.")) == []
+
+
+def test_one_error_is_followed_from_script_to_script():
+    shown = [script(f"step {n} FAIL\nKeyError: no such rate", f"check_{n}.py") for n in range(3)]
+    assert len(segments(*(turn for one in shown for turn in (edit(), one)))) == 1
+    assert segments(*shown) == []
+
+
 def test_a_loop_ends_when_its_script_passes_as_part_of_a_longer_command():
     bad = script("Failure: no.")
     [segment] = segments(*[edit(), bad] * 3, edit(), ok(command="python check.py && pytest -q | tail -3"), submit())

@@ -20,7 +20,7 @@ from harnessforge.records.measures import Score
 from harnessforge.records.steps import Step
 from harnessforge.records.trajectory import Trajectory
 from harnessforge.settings import Settings
-from harnessforge.signals import redact, run_of, stuck_segments
+from harnessforge.signals import redact, runs_of, stuck_segments
 
 log = logging.getLogger(__name__)
 ANSWER_LEVEL = 4
@@ -70,7 +70,7 @@ class Student:
         """Returns the turns that only repeat a failing loop."""
         store = work.chain.store if work and steps and steps[-1].snapshot else None
         history = History(steps, facts.start_tree, store)
-        runs = [run_of(step) for step in steps]
+        runs = runs_of(steps)
         stuck = stuck_segments(steps, self._settings.signals, runs)
         facts.segments = [moments.segment_record(segment) for segment in stuck]
         facts.moments = moments.key_moments(steps, facts.segments)

@@ -57,14 +57,17 @@ def _looking(call: Call) -> ActionType | None:
 @lru_cache(maxsize=256)
 def is_runner(call: Call) -> bool:
     """Whether the call starts a test runner."""
-    return call.program not in _TOOLS and any(ecosystem.runs_tests(str(call)) for ecosystem in all_ecosystems())
+    return not _is_tool(call) and any(ecosystem.runs_tests(str(call)) for ecosystem in all_ecosystems())
 
 
 def is_script(call: Call) -> bool:
     """Whether the call runs code: a script of the Dev's, a snippet, a build, or the project's own program."""
-    if call.program in _TOOLS and not call.path.startswith("./"):
-        return False
-    return bool(_PROGRAM.fullmatch(call.program)) and _NOT_A_RUN.isdisjoint(call.arguments[:2])
+    return not _is_tool(call) and bool(_PROGRAM.fullmatch(call.program)) and _NOT_A_RUN.isdisjoint(call.arguments[:2])
+
+
+def _is_tool(call: Call) -> bool:
+    """`test` is the shell's, and `bin/test` is the project's."""
+    return call.program in _TOOLS and (call.path == call.program or call.path.startswith(("/bin/", "/usr/")))
 
 
 def waits(command: str) -> bool:

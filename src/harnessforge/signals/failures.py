@@ -1,6 +1,7 @@
 """Whether a step ran something, and how that failed. Two failures are the same if only their noise differs."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,6 +38,11 @@ _SAYS_PASSED = re.compile(
     r"|(?:[Nn]ot|NOT) (?:reproduced|REPRODUCED)"
 )
 _OUTRIGHT = re.compile(r"FAIL\w*|Failure|(?i:reproduced)|[✗❌]")
+_STILL_WRONG = re.compile(
+    r"\bstill (?:no|not|only|fail\w*|broken|wrong|missing|the same|(?:do|does|is)n't)\b"
+    r"|(?:error|issue|problem|bug) persists",
+    re.IGNORECASE,
+)
 _NO_FAILURES = re.compile(
     r"\b0 (?:fail|error)|(?:fail\w*|errors?)[:=] ?(?:0|None|\[\])(?!\S*\d)|\b[Nn]o (?:fail|error)"
 )
@@ -71,9 +77,12 @@ class Run(NamedTuple):
             return True
         if self.subject == earlier.subject and (self.passed is not None or self.subject == SUBMISSION):
             return self.passed == earlier.passed and self.failure > earlier.failure
-        if self.passed is None and _without_noise(self.error) != _without_noise(earlier.error):
-            return False
-        return self.failure < earlier.failure or self.failure > earlier.failure
+        nested = self.failure < earlier.failure or self.failure > earlier.failure
+        if self.passed is not None:
+            return nested
+        error = _without_noise(self.error)
+        # A bare `AssertionError` or `FAIL` says too little to go by alone.
+        return error == _without_noise(earlier.error) and (nested or len(error.split()) > 2)
 
 
 def run_of(step: Step) -> Run | None:
@@ -95,6 +104,22 @@ def run_of(step: Step) -> Run | None:
         # A filter may have hidden the failure.
         return None
     return _run(_subject(started[-1]), lines, passed, tuple(map(_subject, started[:-1])))
+
+
+def runs_of(steps: Sequence[Step]) -> list[Run | None]:
+    """`run_of` each step, with hindsight: a script's output is a failure if the Dev answers that it is still wrong."""
+    runs = [run_of(step) for step in steps]
+    quiet = {
+        index: (run.subject, _NOISE.sub("_", steps[index].observation[-MAX_LINE:]))
+        for index, run in enumerate(runs)
+        if run and not run.failure and run.passed is None and not _SAYS_PASSED.search(steps[index].observation[-80:])
+    }
+    answers = ((index, steps[index + 1].reply) for index in quiet if index + 1 < len(steps))
+    wrong = {quiet[index] for index, reply in answers if reply and _STILL_WRONG.search(reply.text[:160])}
+    for index, (subject, output) in quiet.items():
+        if (subject, output) in wrong and output.strip() and (run := runs[index]):
+            runs[index] = run._replace(failure=frozenset([output]), error=output.strip().rpartition("\n")[2])
+    return runs
 
 
 def _run(subject: str, lines: list[str], passed: int | None, before: tuple[str, ...] = ()) -> Run:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
 from harnessforge.signals.actions import edits, is_source, waits
-from harnessforge.signals.failures import SUBMISSION, Run, run_of
+from harnessforge.signals.failures import SUBMISSION, Run, runs_of
 
 Ending = Literal["passed", "gained", "changed", "open"]
 """`gained`: more tests pass, though not all. `changed`: another error took its place. `open`: no end was seen."""
@@ -21,6 +21,8 @@ class Streak:
     turns: list[int]
     subjects: set[str]
     changed: bool = False
+    script_ran: bool = False
+    """With no snapshots, a script that worked may have been the edit."""
     command: str = ""
     edited: dict[str, None] = field(default_factory=dict)
     end: int = 0
@@ -31,13 +33,17 @@ class Streak:
     """What it was seen in has since passed, or passed more tests."""
 
     def came_back(self, run: Run, command: str, turn: int) -> None:
-        # A new script that shows the failure is a way of looking into it, and no attempt at a fix.
-        again = run.subject in self.subjects or run.passed is not None
-        if again and (self.changed or (run.passed is None and command != self.command and run.inline)):
+        if self.subjects.isdisjoint([run.subject, *run.before]):
+            # A command that sets up a new case and runs it is a further test, and no attempt at a fix.
+            changed = self.changed and not edits(command)
+            self.subjects.add(run.subject)
+        else:
+            changed = self.changed or self.script_ran
+        if changed or (run.inline and command != self.command):
             self.attempt_turns.append(turn)
         self.turns.append(turn)
-        self.subjects.add(run.subject)
-        self.run, self.changed, self.command, self.end, self.ending = run, False, command, turn, "open"
+        self.run, self.command, self.end, self.ending = run, command, turn, "open"
+        self.changed = self.script_ran = False
 
     def gave_way(self, run: Run, turn: int) -> None:
         more = run.subject == self.run.subject and (run.passed or 0) > (self.run.passed or 0)
@@ -56,9 +62,7 @@ class Streaks:
 
     def add(self, step: Step, run: Run | None) -> None:
         command, turn = step.action.content, step.turn_id
-        # A script that works, in a run with no snapshots, may have been the edit.
-        may_edit = run and (edits(command) or not (step.snapshot or run.failure or run.passed is not None))
-        if step.files_touched or step.action.type == "edit_file" or may_edit:
+        if step.files_touched or step.action.type == "edit_file" or (run and edits(command)):
             for streak in self._live:
                 streak.changed = True
                 streak.edited.update(dict.fromkeys(step.files_touched))
@@ -68,6 +72,7 @@ class Streaks:
         # A failure that comes back was only hidden by the other error, so its streak goes on.
         known = next((streak for streak in reversed(self._live) if run.repeats(streak.run)), None)
         for streak in self._live:
+            streak.script_ran |= not (step.snapshot or run.failure or run.passed is not None)
             if streak is not known and _covers(run, streak):
                 streak.gave_way(run, turn)
         if known and (known.changed or not waits(command)):
@@ -112,7 +117,7 @@ class KeyError_(NamedTuple):
 
 def _streaks(steps: Sequence[Step], runs: Sequence[Run | None] | None, settings: SignalSettings) -> list[Streak]:
     streaks = Streaks(settings.failure_memory)
-    for step, run in zip(steps, map(run_of, steps) if runs is None else runs, strict=True):
+    for step, run in zip(steps, runs_of(steps) if runs is None else runs, strict=True):
         streaks.add(step, run)
     return streaks.all
 
