@@ -9,6 +9,8 @@ from harnessforge.records.documents import read_text
 from harnessforge.records.forge import Forge
 from harnessforge.records.plan import Milestone
 
+_LEVEL_FILE = re.compile(r"[Ll][0-4](?:[-_][\w.-]*|(?: [\w .-]*)?\.\w+)")
+
 
 class HintText(Struct, frozen=True):
     level: int
@@ -17,17 +19,19 @@ class HintText(Struct, frozen=True):
 
 
 def read_hints(forge: Forge, name: str, milestone: Milestone) -> list[HintText]:
-    """All material for L0 to L4, by level. A file is named `L<level>-<source>`, with any ending."""
+    """All material for L0 to L4, by level. A file is named `L<level>-<source>`, with any ending.
+
+    A field of the plan may name a file. If that has been deleted, the hint is gone with it.
+    """
     folder = forge.hints_dir(name, milestone.id)
     files = {path.name: path for path in sorted(folder.glob("[!.]*")) if path.is_file() and path.name[-1] != "~"}
     given = milestone.hint_sources
-    texts = ["\n".join(given.issue_titles), given.issue_body, given.pr_title, "\n".join(given.pr_files)]
+    fields = [given.issue_titles, [given.issue_body], [given.pr_title], given.pr_files, [given.pr_diff_key_hunks]]
     hints = []
-    for level, text in enumerate([*texts, given.pr_diff_key_hunks]):
-        if text not in files:
-            hints.append(HintText(level, text.strip(), "plan"))
-        elif not re.match(r"[Ll][0-4]", text):
-            hints.append(HintText(level, read_text(files.pop(text)).strip(), text))
+    for level, entries in enumerate(fields):
+        texts = [text.strip() for text in entries if not _LEVEL_FILE.fullmatch(text.strip())]
+        hints.append(HintText(level, "\n".join(text for text in texts if text not in files), "plan"))
+        hints += [HintText(level, read_text(files.pop(text)).strip(), text) for text in texts if text in files]
     for path in files.values():
         if not (named := re.fullmatch(r"[Ll]([0-4])(?:[-_ ](.*))?", path.stem)):
             raise InputError(f"{path} names no hint level. Rename it like L1-{path.name}, with a level from L0 to L4.")

@@ -110,7 +110,7 @@ def test_keys_warnings_runtime_attributes_and_import_paths_are_stated(tmp_path):
     stated = interface(write(tmp_path, tests, {"src/net/tracing.py": source}))
     assert "`net.tracing.traced`: new function, `def traced(view, *, depth: int = 1, _cache=None)`" in stated
     assert "- `span_count`" in stated
-    assert "`is_traced`: attribute of the view, which `net.tracing.traced` sets to `True`" in stated
+    assert "`is_traced`: attribute of the view, which `traced` sets to `True`" in stated
     assert "`FutureWarning`" in stated
 
 
@@ -159,6 +159,7 @@ def test_behaviour_that_the_notes_omit_is_covered_by_the_tests_own_words_and_val
         def test_length():
             client = net.Client("a")
             assert client.send("four") == 4
+            assert database.rows == 17
 
         @pytest.mark.parametrize(
             ("body", "size"),
@@ -177,7 +178,7 @@ def test_behaviour_that_the_notes_omit_is_covered_by_the_tests_own_words_and_val
     assert "An empty body is never sent again." in criteria
     assert 'After `client = net.Client("a")`, `client.send("four")` is `4`.' in criteria
     assert '`body=" ", size=1` (Blank space counts too)' in criteria
-    assert "abcdef" not in criteria
+    assert "abcdef" not in criteria and "17" not in criteria
     assert "4711" not in criteria and "assert" not in criteria
     assert written.ungraded == {}
 
@@ -204,3 +205,38 @@ def test_a_handwritten_description_is_checked_in_both_directions(tmp_path):
         "Use `self._retry_budget = _RetryBudget( max(retries, 0) + 1 )`.": "a line of the solution",
     }.items():
         assert any(f.kind == "leak" and said in f.text for f in history.check(f"{fair} {leak}")), leak
+
+
+def test_a_change_that_an_alias_would_solve_is_not_graded_at_all(tmp_path):
+    old = "from net.client import Client\ndef test_send():\n    assert Client('a').send(body) == size\n"
+    files = {"src/net/client.py": CLIENT.replace("Client", "_Client"), TESTS: old.replace("Client", "_Client")}
+    written = History(tmp_path, ("Hide the client", files), before={TESTS: old}).write()
+    assert written.ungraded == {f"{TESTS}::test_send": "needs only a new name for existing code"}
+
+
+def test_counted_calls_and_stand_ins_are_stated(tmp_path):
+    tests = """
+        import net
+
+        class Lock:
+            def __enter__(self):
+                self.count += 1
+
+        def test_locks(lock):
+            '''Sending takes the lock.'''
+            net.Client(lock).send("x")
+            assert lock.count == 2
+
+        def test_measures_the_body(mocker):
+            mocker.patch("builtins.len")
+        """
+    description = write(tmp_path, tests).description
+    assert 'After `net.Client(lock).send("x")`, `lock.count` is `2`.' in description
+    assert "stand-ins in place of `builtins.len`" in description
+
+
+def test_a_common_word_is_stated_as_a_key_where_a_function_newly_gives_it(tmp_path):
+    before = {"src/net/other.py": 'KEY = "size"\n'}
+    files = {"src/net/client.py": CLIENT.replace("len(body)", '{"size": len(body)}')}
+    tests = "import net\ndef test_send(n):\n    assert net.Client('a').send('x')['size'] == n\n"
+    assert "`size`, a key in what `net.Client.send` gives" in interface(write(tmp_path, tests, files, before))

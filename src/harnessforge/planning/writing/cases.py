@@ -11,6 +11,8 @@ from harnessforge.planning.writing.prose import plain
 from harnessforge.planning.writing.reach import Reach
 
 MAX_CASE_CHARS = 260
+MAX_ROWS = 300
+_TOKEN = re.compile(r"\w+|\W")
 _TABLE = re.compile(r"\b(?:parametrize|parameterized(?:\.expand)?|each|params)\(")
 _ROW = re.compile(r"(?:[\w.]*param)?[(\[]")
 
@@ -24,7 +26,7 @@ class Case(NamedTuple):
 
 
 def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
-    """The rows that the change wrote, the most telling first: those of targets, and those that open a new remark."""
+    """The rows that the change wrote, the most telling first: those of targets, and those least like the others."""
     if reach.definition is None or reach.home is None:
         return []
     edit = reach.home.edit
@@ -32,7 +34,18 @@ def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
     old = set(_cases(edit, edit.old.split("\n"), span(before), is_old=True)) if before else set()
     known = {case.values for case in old}
     found = [c for c in dict.fromkeys(_cases(edit, edit.lines, span(reach.definition))) if c.values not in known]
-    return sorted(found, key=lambda case: (not _is_among(case, tests), not case.remark))
+    waiting = {case: (_is_among(case, tests), set(_TOKEN.findall(case.values))) for case in found[:MAX_ROWS]}
+    ordered: list[Case] = []
+    seen: set[str] = set()
+
+    def worth(case: Case) -> tuple[bool, int]:
+        is_target, tokens = waiting[case]
+        return is_target, 2 * bool(case.remark) + sum(1 if token.isalnum() else 3 for token in tokens - seen)
+
+    while waiting:
+        ordered.append(max(waiting, key=worth))
+        seen |= waiting.pop(ordered[-1])[1]
+    return ordered
 
 
 def _cases(edit: FileEdit, lines: list[str], where: range, is_old: bool = False) -> Iterator[Case]:

@@ -47,7 +47,7 @@ def by_heading(found: list[Passage]) -> str:
 
 
 def interface(needs: list[Need]) -> str:
-    names = [need for need in needs if need.kind in ("name", "signature", "removed", "internal")]
+    names = [need for need in needs if need.kind in ("name", "renamed", "signature", "removed", "internal")]
     covered = {leaf(need.subject) for need in names}
     keys = list({need.subject: need for need in needs if need.kind == "key" and need.subject not in covered}.values())
     sections = {

@@ -22,6 +22,11 @@ def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passa
     needed = {need.definition: need.subject for demand in demands for need in demand.all_needs if need.definition}
     named = names_in(goal) | {site.use.text for d in demands if not d.is_older for site in d.reach.body}
     folded = {name.lower() for name in named}
+    documented = " ".join(
+        d.symbol.doc for d in surface.touched if d.symbol.kind == "class" and d.called.lower() in folded
+    )
+    folded |= {name.lower() for name in names_in(documented) & surface.fresh}
+    passed = names_in(goal) | {site.use.text for d in demands for site in d.reach.body if site.use.kind == "keyword"}
     public = {found: surface.path(found) for found in surface.touched if found.symbol.doc and found not in needed}
     chosen = needed | {d: path for d, path in public.items() if not is_private(path) and _is_named(surface, d, folded)}
     old = [symbol.doc for edit in surface.edits for symbol in edit.old_symbols.values() if symbol.doc]
@@ -31,7 +36,7 @@ def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passa
         for passage in new_passages([], [found.symbol.doc])[0]:
             parameter = re.match(r"`(\w+)`:", passage.text)
             is_aside = (
-                parameter and found.before and parameter[1] in found.before.parameters and parameter[1] not in named
+                parameter and found.before and parameter[1] in found.before.parameters and parameter[1] not in passed
             )
             words = topic_words(passage.text)
             is_news = passage.text in written and not is_aside and len(words - said) > 1
@@ -62,9 +67,10 @@ def manual(docs: list[Passage], demands: list[Demand], said: str) -> list[Passag
 
     def worth(index: int) -> float:
         section, novel = sections[index], words[index] - covered
-        if index in chosen or _size(section) > room or len(novel) < max(2, len(words[index]) / 5):
-            return 0
         heading = section[0].heading
+        enough = 1 if names & names_in(heading) else max(2, len(words[index]) / 5)
+        if index in chosen or _size(section) > room or len(novel) < enough:
+            return 0
         mentioned = {name for name in names & names_in(" ".join(p.text for p in section)) if is_distinctive(name)}
         mentioned |= names & {span[2] for passage in section for span in CODE_SPAN.finditer(passage.text)}
         on_topic = len(words[index] & tested) / math.sqrt(len(words[index]))

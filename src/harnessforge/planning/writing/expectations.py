@@ -9,15 +9,16 @@ from harnessforge.disclosure import leaf
 from harnessforge.disclosure.edits import span
 from harnessforge.planning.writing.brackets import STRING
 from harnessforge.planning.writing.cases import Case, new_cases
-from harnessforge.planning.writing.facts import Fact, facts
+from harnessforge.planning.writing.facts import Fact, facts, written_steps
 from harnessforge.planning.writing.markup import Passage, passages
 from harnessforge.planning.writing.messages import ERROR_NAME, FIELD, fixed_parts
-from harnessforge.planning.writing.prose import as_sentence, capitalised, code, plain, split_name
+from harnessforge.planning.writing.prose import as_sentence, capitalised, code, is_sentence, plain, split_name
 from harnessforge.planning.writing.reach import Reach, Site
 
 MAX_TEXT_CHARS = 240
 _ASSERTION = re.compile(r"\b(?:assert|expect\(|require\.|t\.(?:Error|Fatal))|\b(?:raises|warns|deprecated_call)\(")
 _EXPECTED = re.compile(r"\s*(?:\w*_)?(?:msg|message|expect\w*|want|pattern)\w*\s*:?=[^=]")
+_ENTRY = re.compile(r"\s*(([\"']\w+[\"']): [^(\[{]{1,80}?),?")
 _NEGATIVE = re.compile(r"\bnot in\b|assertNot|assert not\b|!=|\.not\.")
 
 
@@ -32,6 +33,7 @@ class Expectation:
     texts: list[str]
     cases: list[Case]
     facts: list[Fact]
+    steps: list[str]
     revisions: list[tuple[str, str]]
     """What an older version of the test expected, each with its successor."""
 
@@ -47,11 +49,12 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
     """`known` holds the source's names, which stay whole in the title."""
     fresh = [site for site in [*reach.body, *reach.helpers] if site.is_written]
     raised = [s.use.text for s in fresh if ERROR_NAME.fullmatch(s.use.text) and is_asserted(s)]
+    raised = [name for name in raised if name in known or not any(f"class {name}" in s.line for s in reach.body)]
     given = (site for site in [*reach.body, *reach.support] if site.use.kind == "string" and not is_asserted(site))
     inputs = "\n".join(site.use.text for site in given)
     texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
     known = known & {site.use.text for site in [*reach.body, *reach.helpers]}
-    revisions, cases = _revisions(reach), new_cases(reach, tests)
+    revisions, cases = [*_revisions(reach), *_revised_data(reach)], new_cases(reach, tests)
     return Expectation(
         title_of(leaf(reach.name) if leaf(reach.name).isidentifier() else reach.name, known),
         _as_prose(passages(reach.new_doc)[:4]),
@@ -60,6 +63,7 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
         [text for text in dict.fromkeys(texts) if not any(text.strip() in new for _, new in revisions)],
         cases,
         facts(reach, {column for case in cases for column in case.columns}),
+        written_steps(reach),
         revisions,
     )
 
@@ -90,6 +94,7 @@ def _comments(reach: Reach) -> list[Passage]:
         p
         for p in passages(remarks)
         if len(p.text.split()) > 4
+        and is_sentence(p.text)
         and not re.search(r" = |\);|^assert|\b(?:[Ww]e|I)\b|TODO|FIXME|XXX|pragma|noqa", p.text)
     ]
 
@@ -99,14 +104,14 @@ def _as_prose(found: list[Passage]) -> str:
 
 
 def _head(site: Site) -> str:
-    """The first line of the statement that a use stands in, and the use's own."""
-    lines, first = site.file.edit.lines, site.use.line - 1
-    for above in range(first - 1, max(first - 40, -1), -1):
-        if lines[above].strip() and _indent(lines[above]) < _indent(lines[first]):
-            if not lines[above].rstrip().endswith(("(", "[", "{", ",", "\\")):
+    """A use's line, after the lines that open the brackets around it."""
+    lines, found = site.file.edit.lines, [site.line]
+    for above in reversed(lines[max(site.use.line - 40, 0) : site.use.line - 1]):
+        if above.strip() and _indent(above) < _indent(found[0]):
+            if not above.rstrip().endswith(("(", "[", "{", ",", "\\")):
                 break
-            first = above
-    return "\n".join(dict.fromkeys((lines[first], site.line)))
+            found.insert(0, above)
+    return "\n".join(found)
 
 
 def _indent(line: str) -> int:
@@ -145,12 +150,24 @@ def _revisions(reach: Reach) -> list[tuple[str, str]]:
         [line.strip() for text in texts for line in text.splitlines() if 5 < len(line.strip()) <= MAX_TEXT_CHARS]
         for texts in (old_texts, new_texts)
     )
-    gone = [line for line in was if line not in now]
+    gone = [line for line in was if line not in now and not line.isidentifier()]
     written = [line for line in now if line not in was and not line.isidentifier()]
     found = [(older, line) for line in written for older in get_close_matches(line, gone, 1, 0.7)]
     return list(dict.fromkeys(found))
 
 
 def _echoes(text: str, inputs: str) -> bool:
-    """Whether a text only repeats what the test put in, or is mostly fields."""
-    return all(part in inputs for part in fixed_parts(text)) or len(FIELD.findall(text)) > 2
+    """Whether a text only repeats what the test put in, or is mostly computed."""
+    fields = FIELD.findall(text)
+    return all(part in inputs for part in fixed_parts(text)) or len(fields) > 2 or "(" in "".join(fields)
+
+
+def _revised_data(reach: Reach) -> list[tuple[str, str]]:
+    """The entries of expected mappings whose value changed, also in tables that stand outside the test."""
+    found = []
+    for site in (site for site in [*reach.body, *reach.support] if site.use.line in site.file.edit.added):
+        if entry := _ENTRY.fullmatch(site.line):
+            hunk = next(hunk for hunk in reversed(site.file.edit.hunks) if hunk.new_start <= site.use.line)
+            gone = (_ENTRY.fullmatch(line.content.rstrip()) for line in hunk.lines if line.origin == "-")
+            found += [(old[1], entry[1]) for old in gone if old and old[2] == entry[2] and old[1] != entry[1]]
+    return list(dict.fromkeys(found))

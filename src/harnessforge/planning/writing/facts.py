@@ -9,14 +9,13 @@ from harnessforge.planning.writing import brackets
 from harnessforge.planning.writing.prose import code, listed
 from harnessforge.planning.writing.reach import Reach
 
-MAX_STEPS = 3
+MAX_STEPS = 4
 MAX_PART_CHARS = 120
 MAX_STATEMENT_LINES = 60
 _CHECK = re.compile(r"(?:[\w.]*\.)?(?:assert|require\.)[\w.]*!?(?=\()|expect(?=\()")
 _CONSTANTS = {"True": "true", "False": "false", "IsNone": "`None`"}
 _RIGGED = re.compile(r"(?i:mock|fake|\bspy)|\bpatch\b|\.setattr\(")
 """A step that arranges stand-ins shows how the test works, not what the source must do."""
-_COUNTER = re.compile(r"[._](?:count|calls)$")
 _TRIVIAL = re.compile(r"\.(?:exit_code|returncode) is `0`|status_code is `200`|\.exception is (?:false|`None`)")
 
 
@@ -26,11 +25,25 @@ class Fact(NamedTuple):
     subject: str
     value: str
     """As it is shown."""
+    is_count: bool
+    """Whether it counts calls, which only one way of doing the work may fit."""
 
     @property
-    def is_count(self) -> bool:
-        """Whether it counts calls, which only one way of doing the work may fit."""
-        return _COUNTER.search(self.subject) is not None
+    def speaks_for_itself(self) -> bool:
+        """Whether the value is a text, a mapping, a warning or a status."""
+        return bool(re.search(r"[\"'{]|Warning", self.value)) or self.subject.endswith("_code")
+
+    @property
+    def names(self) -> set[str]:
+        """Those in the subject, and in the step that gave it its value."""
+        own = names_in(self.subject)
+        return own.union(*(names_in(step.partition(" = ")[2]) for step in self.steps[-1:] if step.split()[0] in own))
+
+
+class _Line(NamedTuple):
+    number: int
+    indent: int
+    text: str
 
 
 def facts(reach: Reach, columns: set[str]) -> list[Fact]:
@@ -39,21 +52,35 @@ def facts(reach: Reach, columns: set[str]) -> list[Fact]:
         return []
     edit = reach.home.edit
     found: list[Fact] = []
-    steps: list[str] = []
+    taken: list[str] = []
     for line, statement in _statements(edit.lines, reach.definition.first_line, reach.definition.last_line):
         subject, value = _observation(statement, columns)
         if value and line in edit.added and not _TRIVIAL.search(f"{subject} is {value}"):
-            found.append(Fact(tuple(steps[-MAX_STEPS:]), subject, value))
-            steps = []
+            counter = subject.rpartition(".")[2]
+            is_count = counter == "call_count" or (counter.endswith("count") and f".{counter} += 1" in edit.new)
+            found.append(Fact(tuple(taken[-MAX_STEPS:]), subject, value, is_count))
+            taken = []
         elif not subject and _is_step(statement):
             target, _, value = statement.partition(" = ")
-            steps = [step for step in steps if not step.startswith(f"{target} = ") or target in names_in(value)]
-            steps.append(statement)
-    return [fact for fact in found if fact.is_count or not _RIGGED.search(" ".join([*fact.steps, fact.subject]))]
+            taken = [step for step in taken if not step.startswith(f"{target} = ") or target in names_in(value)]
+            taken.append(statement)
+    return [fact for fact in found if not _RIGGED.search(" ".join([*fact.steps, fact.subject]))]
+
+
+def written_steps(reach: Reach) -> list[str]:
+    """The calls and assignments that the change wrote in a test."""
+    if reach.definition is None or reach.home is None:
+        return []
+    edit = reach.home.edit
+    found = _statements(edit.lines, reach.definition.first_line, reach.definition.last_line)
+    written = (text for line, text in found if line in edit.added and not _sides(text))
+    return [text for text in written if _is_step(text) and not _RIGGED.search(text)]
 
 
 def _is_step(statement: str) -> bool:
-    """A short call or assignment that can be read without the test's private helpers."""
+    """A short call, assignment or class that can be read without the test's private helpers."""
+    if statement.startswith("class "):
+        return len(statement) <= 2 * MAX_PART_CHARS
     is_simple = re.fullmatch(r"(?!\w+ [^=]|warnings\.).*(?:\)| = .*)", statement) and " if " not in statement
     return bool(is_simple) and len(statement) <= MAX_PART_CHARS and not re.search(r"(?<![\w.])_\w+\(", statement)
 
@@ -80,24 +107,33 @@ def narrated(found: list[Fact]) -> str:
 
 
 def _statements(lines: list[str], first: int, last: int) -> Iterator[tuple[int, str]]:
-    """The statements of a test's own body, each on one line, without those of functions and classes inside it."""
-    start, margin, nested = first, None, None
+    """The statements of a test's body, but for functions and checks that never run. A class of plain data is one."""
+    found = list(_logical_lines(lines, first, last))
+    at = next((index + 1 for index, line in enumerate(found) if not line.text.startswith("@")), len(found))
+    while at < len(found):
+        number, indent, text = found[at]
+        at += 1
+        if re.match(r"(?:async )?(?:def|class) |with .*[Rr]aises", text):
+            body = found[at : next((n for n in range(at, len(found)) if found[n].indent <= indent), len(found))]
+            at += len(body)
+            if text.startswith("class ") and all(re.match(r"\w+(?::| =) ", line.text) for line in body):
+                yield number, f"{text} {'; '.join(line.text for line in body)}"
+            elif text.startswith("with ") and len(body) == 1 and not _sides(body[0].text):
+                yield number, body[0].text
+        elif not re.fullmatch(r"@[\w.]+(?:\(\))?", text):
+            yield number, re.sub(r"\bself\.(?!assert)", "", text)
+
+
+def _logical_lines(lines: list[str], first: int, last: int) -> Iterator[_Line]:
+    start = first
     for number in range(first, last + 1):
         text = "\n".join(lines[start - 1 : number])
         bare = re.sub(f"{brackets.STRING}|{brackets.COMMENT}", "", text, flags=re.DOTALL)
-        is_open = sum(map(bare.count, "([")) > sum(map(bare.count, ")]")) or bare.count("{") > bare.count("}")
-        is_block = bare.rstrip().endswith(("=> {", ") {"))
-        if (is_open or '"' in bare) and not is_block and number - start < MAX_STATEMENT_LINES:
+        is_open = sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}")) or text.count('"""') % 2
+        if is_open and not bare.rstrip().endswith(("=> {", ") {")) and number - start < MAX_STATEMENT_LINES:
             continue
-        statement, indent = brackets.one_line(text)[0].rstrip(";"), len(text) - len(text.lstrip())
-        if statement and not statement.startswith("@"):
-            nested = None if nested is not None and indent <= nested else nested
-            if margin is None:
-                margin = indent
-            elif nested is None and re.match(r"(?:async )?(?:def|class) ", statement):
-                nested = indent
-            elif nested is None:
-                yield start, re.sub(r"\bself\.(?!assert)", "", statement)
+        if statement := brackets.one_line(text)[0].rstrip(";"):
+            yield _Line(start, len(text) - len(text.lstrip()), statement)
         start = number + 1
 
 
@@ -135,6 +171,6 @@ def _sides(statement: str) -> list[str]:
 
 def _is_literal(text: str, columns: set[str]) -> bool:
     """Whether an expression can be read without the test around it: it names only constants, classes and columns."""
-    bare = re.sub(rf"\b[rb]?(?:{brackets.STRING})|{brackets.STRING}|\w+=(?!=)|[\w.]+\.(?=[A-Z])", "", text)
-    unknown = set(re.findall(r"\b[a-z_]\w*", bare)) - columns - {"f", "repr", "str"}
+    bare = re.sub(rf"\b[rbf]?(?:{brackets.STRING})|{brackets.STRING}|\w+=(?!=)|[\w.]+\.(?=[A-Z])", "", text)
+    unknown = set(re.findall(r"\b[a-z_]\w*", bare)) - columns - {"repr", "str"}
     return text in _CONSTANTS.values() or not (unknown or re.match(r"[A-Z]\w*[.(]", text))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from harnessforge.disclosure import leaf
 from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted
 from harnessforge.planning.writing.messages import Messages, is_key
-from harnessforge.planning.writing.needs import Need, Usage, named_needs
+from harnessforge.planning.writing.needs import Need, named_needs
 from harnessforge.planning.writing.prose import code, topic_words
 from harnessforge.planning.writing.reach import Reach, Site, Suite
 from harnessforge.planning.writing.surface import Surface
+from harnessforge.planning.writing.usage import Usage
 
 _EMPTY_WORDS = "basic simple issue bug regression case misc other works ok example foo bar gh pr ticket all main"
 
@@ -25,7 +26,7 @@ class Demand:
     on_load: list[Need]
     """What its module needs in order to load at all."""
     is_older: bool
-    """An older test that fails at the start only because its module does not load."""
+    """An unchanged test, which fails at the start only through its module or a helper."""
 
     @property
     def all_needs(self) -> list[Need]:
@@ -46,7 +47,7 @@ def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Seque
         own = _needs(surface, messages, [*reach.body, *reach.support], reach.on_load)
         expects = expectation(reach, tests, known)
         own += [Need("error", name, code(name), (name,)) for name in expects.errors if name in messages.raised]
-        is_older = only_unloadable.issuperset(tests) and not reach.changed
+        is_older = not reach.changed and (only_unloadable.issuperset(tests) or expects.is_bare)
         found.append(Demand(tests, reach, expects, own, on_load[path], is_older))
     return found
 
@@ -69,8 +70,10 @@ def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> 
 
     A test that pins a private detail goes, unless the detail has to be told anyway: its module imports it on loading,
     or upstream's notes name it (`announced`). Where most tests would go, the details are the contract, and are told
-    too. A test also goes if neither it nor upstream's words (`topics`) say what it is about. One test always stays.
+    too. A test also goes if neither it nor upstream's words (`topics`) say what it is about.
     """
+    if all(map(_needs_only_a_rename, found)):
+        return {test: "needs only a new name for existing code" for demand in found for test in demand.tests}
     told = {need.subject for demand in found for need in demand.on_load}
     private: dict[str, str] = {}
     silent: dict[str, str] = {}
@@ -81,15 +84,19 @@ def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> 
         elif _is_silent(demand, topics):
             silent |= dict.fromkeys(demand.tests, "checks behaviour that nothing describes")
     new = [demand.tests[0] for demand in found if not demand.is_older] or [demand.tests[0] for demand in found]
-    if 2 * sum(test in private for test in new) > len(new):
-        private = {}
-    unfair = private | silent
-    return unfair if any(test not in unfair for test in new) else private
+    return silent if 2 * sum(test in private for test in new) > len(new) else private | silent
+
+
+def _needs_only_a_rename(demand: Demand) -> bool:
+    """If that holds for every target, an alias solves the milestone, however large upstream's change was."""
+    renames = [need for need in demand.all_needs if need.kind == "renamed"]
+    as_before = not demand.reach.is_new and demand.expects.is_bare
+    return bool(renames) and renames == demand.all_needs and as_before
 
 
 def _is_silent(demand: Demand, topics: set[str]) -> bool:
     """An unchanged test is in the Dev's workspace, and so speaks for itself."""
-    if demand.is_older or not demand.reach.changed or demand.needs or not demand.expects.is_bare:
+    if not demand.reach.changed or demand.needs or not demand.expects.is_bare:
         return False
     named = topic_words(demand.expects.title) - topic_words(_EMPTY_WORDS)
     used = topic_words(" ".join(site.use.text for site in demand.reach.body if site.is_written))

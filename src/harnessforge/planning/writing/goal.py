@@ -10,7 +10,7 @@ from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.notes import Account
-from harnessforge.planning.writing.prose import CODE_SPAN, code, listed, sentences, topic_words
+from harnessforge.planning.writing.prose import CODE_SPAN, capitalised, code, listed, sentences, topic_words
 from harnessforge.planning.writing.surface import Surface
 
 Change = list[Passage]
@@ -36,6 +36,8 @@ def changes(accounts: list[Account], surface: Surface, demands: list[Demand], se
         entries = _entries(description.safe(account.notes, secrets))
         entries = [entry for entry in entries if _concerns(entry, around)] or entries
         title = [Passage(account.title)] if account.title and account.source_lines else []
+        if title and not entries and not topic_words(account.title) & (topic_words(around) - topic_words(_VERBS)):
+            title = [replace(p, example="") for p in account.body[:1] if _concerns([p], around)] or title
         found += entries or _entries(description.safe(title, secrets))
     return list({change[0].text: change for change in found}.values())
 
@@ -68,12 +70,14 @@ def headline(accounts: list[Account], found: list[Change], demands: list[Demand]
         return sum(len(words & tested) for tested in about) / math.sqrt(len(words) or 1)
 
     main = max(accounts, key=lambda account: account.source_lines, default=None)
-    titles = [main.title] if main and not tells_how(main) else []
+    told = topic_words(" ".join(change[0].text for change in found)).union(*about) - topic_words(_VERBS)
+    titles = [main.title] if main and not tells_how(main) and topic_words(main.title) & told else []
     own = {note.text for note in main.notes} if main else set()
     found = [change for change in found if change[0].text in own] or found
     notes = sorted((sentences(change[0].text)[0] for change in found), key=weight, reverse=True)
     candidates = (secrets.kept(text) for text in [*titles, *notes, *(demand.expects.title for demand in demands)])
-    return next(iter(sentences(next(filter(None, candidates), ""))), "Meet the acceptance criteria").rstrip(".:")
+    title = next(iter(sentences(next(filter(None, candidates), ""))), "Meet the acceptance criteria").rstrip(".:")
+    return capitalised(_imperative(title)) or title
 
 
 def goal(title: str, found: list[Change], demands: list[Demand], project: str) -> str:
@@ -103,6 +107,5 @@ def _imperative(text: str) -> str:
 def tells_how(account: Account) -> bool:
     """Whether a commit's title is about the solution, where its notes are about the behaviour."""
     title, noted = account.title, names_in(" ".join(note.text for note in account.notes))
-    named = {name for span in CODE_SPAN.finditer(title) for name in names_in(span[2])}
-    named |= set(filter(is_distinctive, names_in(title)))
+    named = set(filter(is_distinctive, names_in(title)))
     return bool(noted) and bool(named - noted or re.match(r"(?i)refactor|rework|split|extract|move|use|change", title))

@@ -39,7 +39,7 @@ def kind_of(accounts: list[Account], needs: list[Need], title: str) -> Kind:
         return "maintenance"
     if main.label in _LABELS:
         return _LABELS[main.label]
-    for text in (title, " ".join(note.text for note in main.notes)):
+    for text in (main.title or title, " ".join(note.text for note in main.notes)):
         hits = [(found.start(), kind) for kind, verbs in _VERBS.items() if (found := re.search(verbs, text, re.I))]
         if hits:
             return min(hits)[1]

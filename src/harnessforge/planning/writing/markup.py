@@ -88,6 +88,8 @@ class _Reader:
     def _prose(self, text: str, indent: int) -> None:
         if bullet := _BULLET.match(text):
             self._begin(text[bullet.end() :], indent, item=True)
+        elif re.fullmatch(r"(?:Args|Arguments|Attributes|Keyword Args|Parameters|Raises):", text):
+            self._entries(self._take_indented(indent))
         elif entry := _FIELD.fullmatch(text):
             lead = _FIELD_LEADS.get((entry[1] or entry[2]).removesuffix("s"))
             if lead is None:
@@ -108,6 +110,16 @@ class _Reader:
         """Whether a sentence runs on past a blank line, as around code that is set apart."""
         unfinished = re.search(r"(?:[\w`,]|e\.g\.)$", last.text) and not (last.item or last.example)
         return bool(unfinished) and indent >= last.indent and re.match(r"[a-z`]", text) is not None
+
+    def _entries(self, lines: list[str]) -> None:
+        """A docstring's section of `name: meaning` entries."""
+        lines = [line for line in lines if line.strip()]
+        for line in lines:
+            if entry := _indent(line) == _indent(lines[0]) and re.match(r"\s*\**([\w.]+)(?: \(.*?\))?:(.*)", line):
+                self._begin(f"``{entry[1]}``:{entry[2]}", _indent(line), item=True)
+            elif self.open:
+                self.open.text += f" {line.strip()}"
+        self.open = None
 
     def _begin(self, text: str, indent: int, item: bool = False) -> None:
         self.open = self.last = Passage(text.strip(), item, indent, self.heading)

@@ -14,7 +14,11 @@ from harnessforge.planning.writing.surface import Definition, Surface, is_privat
 
 MAX_MESSAGE_CHARS = 400
 MAX_DATA_LINES = 300
-FIELD = re.compile(r"\$?\{(?![\"'\s])[^{}]*\}|%\(\w+\)[-#0+\d.]*[a-z]|%[-#0+\d.]*[sdrfvq]\b")
+FIELD = re.compile(
+    r"""\$?\{(?!\w+\|)(?:(?!["'\s])|(?=["'][^"']{0,5}["']\.join))[^{}]*\}  # not JSON, nor a choice like {a|b}
+    | %\(\w+\)[-\#0+\d.]*[a-z] | %[-\#0+\d.]*[sdrfvq]\b""",
+    re.VERBOSE,
+)
 ERROR_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Warning)\b")
 _WILDCARD = re.compile(r"\.[*+]\??|\\[dwS][*+]?|\[[^\]]+\][*+]|^\^|\$$|\(\?[a-z]+\)")
 
@@ -145,9 +149,7 @@ class Messages:
             return
         if key.isidentifier() and (surface.definitions(key) or any(key == d.called for d in surface.touched)):
             return
-        where = surface.visible(literal.edit, literal.line)
-        statement = quoted(key) + (f", in {code(where)}" if where else "")
-        yield Need("key", key, statement, (key,), private=key.isidentifier() and is_private(key))
+        yield Need("key", key, quoted(key), (key,), private=key.isidentifier() and is_private(key))
 
     def _message(self, literal: Literal, text: str, shared: list[str]) -> Need:
         """A long literal is a template or a script, and so a solution: only what the test quotes of it is shown."""
@@ -158,9 +160,7 @@ class Messages:
         shown = template(literal.text)
         before = "\n".join(literal.edit.lines[max(0, literal.line - 2) : literal.line])
         raised = ERROR_NAME.findall(before) if re.search(r"\b(?:raise|throw)\b", before) else []
-        where = self._surface.visible(literal.edit, literal.line)
-        context = " ".join([*map(code, raised[-1:]), *([f"from {code(where)}"] if where else [])])
-        return Need("message", shown, quoted(shown) + (f" ({context})" if context else ""), tuple(shared))
+        return Need("message", shown, quoted(shown) + (f" ({code(raised[-1])})" if raised else ""), tuple(shared))
 
 
 def _strings(edit: FileEdit) -> list[tuple[str, int]]:

@@ -8,10 +8,10 @@ from typing import Literal
 from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing import signatures
 from harnessforge.planning.writing.prose import code, listed, split_name
-from harnessforge.planning.writing.reach import Site
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
+from harnessforge.planning.writing.usage import Usage
 
-NeedKind = Literal["name", "signature", "removed", "internal", "replaced", "error", "key", "message"]
+NeedKind = Literal["name", "renamed", "signature", "removed", "internal", "replaced", "error", "key", "message"]
 _PATCH = re.compile(r"(?:\bpatch|\bpatch\.object|\.setattr|spyOn)\(\s*([\"']\w+\.[\w.]+[\"']|[\w.]+,\s*[\"']\w+[\"'])")
 
 
@@ -28,40 +28,6 @@ class Need:
     """What a description must hold, word for word, to disclose it."""
     private: bool = False
     definition: Definition | None = field(default=None, compare=False)
-
-
-class Usage:
-    """Some uses in test code, indexed."""
-
-    def __init__(self, sites: list[Site], surface: Surface) -> None:
-        self.sites = sites
-        own = {name for file in {site.file for site in sites} for name in file.by_leaf if name in file.edit.new_symbols}
-        self.words = {word for site in sites for word in names_in(site.use.text)}
-        self.foreign = self.words - own
-        self.folded = {word.lower() for word in self.words}
-        self.members = {s.use.text for s in sites if s.use.kind in ("attribute", "keyword", "string")}
-        self.keywords = {s.use.text for s in sites if s.is_written and s.use.kind in ("keyword", "string")}
-        self.new_attributes = {s.use.text for s in sites if s.is_written and s.use.kind == "attribute"}
-        self.unseen_attributes = {
-            s.use.text for s in sites if s.use.kind == "attribute" and (s.use.text, "attribute") not in s.file.old_uses
-        }
-        self.new_words = {word for s in sites if s.is_written for word in names_in(s.use.text)}
-        self.text = "\n".join(dict.fromkeys(site.line for site in sites))
-        self.paths = {s.use.text for s in sites if s.use.kind in ("import", "string") and " " not in s.use.text}
-        self.modules = {path for path in self.paths if path in surface.modules}
-
-    def calls(self, name: str) -> bool:
-        """Whether a line that the change wrote calls or overrides `name`."""
-        return any(s.use.text == name and s.is_written and f"{name}(" in s.line for s in self.sites)
-
-    def reaches(self, module: str, name: str) -> bool:
-        """Whether it imports, patches or reads `name` from this very module."""
-        path = f"{module}.{name}"
-        through = rf"\b{re.escape(leaf(module))}(?:\.|::|,\s*[\"']){re.escape(name)}\b"
-        return name in self.words and (
-            any(used == path or used.startswith(f"{path}.") for used in self.paths)
-            or re.search(through, self.text) is not None
-        )
 
 
 def named_needs(surface: Surface, usage: Usage) -> Iterator[Need]:
@@ -95,23 +61,24 @@ def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Nee
         return
     homes = [found] if found.symbol.kind != "import" else surface.definitions(name)
     if not homes:
-        statement = f"{code(module)} imports {code(name)}, and tests replace it there."
+        statement = f"{code(path)}: imported into that module, where tests look for it."
         yield Need("name", path, statement, (name,), private=True)
         return
     home = min(homes, key=lambda other: (other.before is not None, is_private(other.edit.module)))
     terms = (name, *([module] if path in usage.paths else []), *_keywords(home, usage))
     if former := _former_name(home):
-        yield Need("name", path, f"{code(path)}: the existing {code(former)}, renamed.", terms[:1])
+        yield Need("renamed", path, f"{code(path)}: the existing {code(former)}, renamed.", terms[:1])
         return
     private = is_private(path) or not found.symbol.public
     yield Need("name", path, f"{code(path)}: {_described(surface, home)}", terms, private, home)
 
 
 def _former_name(found: Definition) -> str:
-    """The name that a definition had before it was only made private or public. That gives no solution away."""
-    name, edit = found.symbol.name, found.edit
-    other = name[1:] if name.startswith("_") else f"_{name}"
-    return other if other in edit.old_symbols and other not in edit.new_symbols else ""
+    """The name that a definition had before it was only renamed. Telling the new one gives no solution away."""
+    symbol, edit = found.symbol, found.edit
+    gone = (old for name, old in edit.old_symbols.items() if name not in edit.new_symbols and old.kind == symbol.kind)
+    same = (o for o in gone if o.name.lstrip("_") == symbol.name.lstrip("_") or (o.doc and o.doc == symbol.doc))
+    return next((old.name for old in same if "." not in old.name), "")
 
 
 def _keywords(found: Definition, usage: Usage) -> list[str]:
@@ -153,7 +120,8 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
         owner = found.owner if found.owner in usage.words else leaf(found.owner).lstrip("_")
         path = f"{surface.path(shown)}.{name}" if shown else f"{owner}.{name}"
         terms = (name, *_keywords(found, usage))
-        yield Need("name", path, f"{code(path)}: {_described(surface, found)}", terms, is_private(name), found)
+        gate = " Some tests run, and so can pass, only where it is true." if name in usage.gates else ""
+        yield Need("name", path, f"{code(path)}: {_described(surface, found)}{gate}", terms, is_private(name), found)
 
 
 def _changed(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
@@ -167,20 +135,21 @@ def _changed(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need
 
 
 def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tuple[str, ...]) -> Iterator[Need]:
-    path = surface.path(found)
-    if found.owner and found.called != leaf(found.owner) and surface.overrides(found):
-        return
     added = [name for name in found.symbol.parameters if name not in old and name not in ("args", "kwargs")]
     dropped = [name for name in old if name not in found.symbol.parameters]
+    if not (added or dropped) or (found.called != leaf(found.owner) and surface.overrides(found)):
+        return
+    path = surface.path(found)
     if is_private(path):
-        if (added or dropped) and found.called in usage.foreign and is_private(found.called):
+        if found.called in usage.foreign and is_private(found.called):
             statement = f"{code(path)} becomes {code(signatures.declaration(found.symbol))}."
             yield Need("signature", path, statement, (found.called, *added), True, found)
         return
     names = {found.called, *(heir.symbol.name for heir in surface.family(found.edit, found.called))}
     called = any(name.lower() in usage.folded for name in names)
-    used = [name for name in added if name in usage.keywords and (called or name in surface.fresh)]
-    if not used and not ((added or dropped) and old and usage.calls(found.called)):
+    used = [name for name in added if name in usage.keywords and (called or _is_passed_on(surface, usage, name))]
+    breaks_calls = dropped or any("=" not in signatures.parameter(found.symbol, name) for name in added)
+    if not used and not (old and usage.most_arguments(found.called) > (-1 if breaks_calls else len(old))):
         return
     parts = []
     if added:
@@ -196,6 +165,12 @@ def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tupl
     ):
         statement += f" It becomes {code(whole)}."
     yield Need("signature", path, statement, tuple(used), definition=found)
+
+
+def _is_passed_on(surface: Surface, usage: Usage, name: str) -> bool:
+    """Whether a new keyword is taken by nothing that the test names, and so reaches its function through another."""
+    takers = (found for found in surface.touched if name in found.symbol.parameters)
+    return name in surface.fresh and not any(found.called.lower() in usage.folded for found in takers)
 
 
 def _parameters(shown: list[str]) -> str:
@@ -224,7 +199,7 @@ def _assigned_attributes(surface: Surface, usage: Usage) -> Iterator[Need]:
         stated.add(name)
         around = edit.enclosing(line)
         holder = " ".join(split_name(around.name.partition(".")[0] if own and around else receiver))
-        setter = surface.visible(edit, line)
+        setter = around.name if around and around.name in usage.words else ""
         by = f", which {code(setter)} sets to {code(value)}" if setter and value and not own else ""
         private = is_private(name) and name in surface.fresh
         yield Need("name", name, f"{code(name)}: attribute of the {holder}{by}.", (name,), private)

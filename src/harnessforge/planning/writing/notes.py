@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harnessforge.disclosure import FileEdit, names_in
+from harnessforge.disclosure import FileEdit, is_distinctive, names_in
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.planning.writing.markup import INCLUDE, Passage, passages
 from harnessforge.planning.writing.prose import plain, topic_words
@@ -27,6 +27,7 @@ _CHORE = re.compile(
     r"|(?:add|drop|remove|declare|official)\w* (?:official )?"
     r"(?:support (?:for )?(?:c?python|pypy|node|go) ?[\d.]+|python [\d.]+(?:,? (?:and )?[\d.]+)* support)"
     r"|(?:minor )?(?:documentation|docs|testing|style)[\w ,]* (?:improvements|updates|fixes)\.?$"
+    r"|.*\b(?:ruff|flake8|codespell|pre-commit|isort|pyupgrade)\b"
     r"|require python|(?:update|improve|fix|add|minor|clean ?up|various|reformat|use|migrate)\w*\b[\w ,/]{0,30}?"
     r"\b(?:documentation|docs|readme|typos?|CI|build environment|(?:unit )?tests|test coverage|release notes|changelog"
     r"|dev dependencies|github actions|copyright)\b[\w ]{0,20}\.?$",
@@ -89,8 +90,8 @@ def _account(store: Store, ecosystem: Ecosystem, commit: str) -> Account:
     if merged:
         inner = store.git("log", "--reverse", "--no-merges", "-20", "--format=%B", f"{first}..{merged[0]}")
         body = f"{body}\n\n{_TRAILER.sub('', inner.decode(errors='replace'))}"
-        if subject.startswith("Merge "):
-            subject, _, body = body.strip().partition("\n")
+    if subject.startswith("Merge ") and (merged or "from fork" in subject):
+        subject, _, body = body.strip().lstrip("*- ").partition("\n")
     title, label = _title(subject)
     account = Account(commit, message, title, label, cleaned(passages(body)), people)
     _read_files(
@@ -108,7 +109,14 @@ def _title(subject: str) -> tuple[str, str]:
     while prefix := _PREFIX.match(subject):
         subject, label = subject[prefix.end() :], prefix["type"] or label
     title = plain(subject).rstrip(".")
+    title = re.sub(r"`[^`]*`|(?<!\S)[A-Za-z_][\w.]*\w(?:\(\))?(?![^\s,;:])", _as_code, title)
     return "" if _CHORE.match(title) or re.fullmatch(r"(?:\S+ )?v?\d+(?:\.\w+)+", title) else title, label.lower()
+
+
+def _as_code(word: re.Match[str]) -> str:
+    """Commit titles seldom mark names as code."""
+    is_name = word[0][0] != "`" and (is_distinctive(word[0]) or re.search(r"\(\)$|\w{3}\.\w{3}", word[0]))
+    return f"`{word[0]}`" if is_name else word[0]
 
 
 def _read_files(account: Account, edits: list[FileEdit]) -> None:

@@ -12,7 +12,7 @@ REFERENCE = re.compile(
     | (?<![\w\#.-])(?=[0-9a-f]*\d)(?=[0-9a-f]*[a-f])[0-9a-f]{7,40}(?![\w-])""",
     re.VERBOSE,
 )
-CODE_SPAN = re.compile(r"(`+)(.+?)(?<!`)\1(?!`)")
+CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
 _GONE = "\ue000"
 """Stands where a reference was, until the words around it are mended."""
@@ -53,7 +53,7 @@ def plain(text: str) -> str:
 
     text = _ROLE.sub(role, re.sub(f"[{_GONE}{_SPAN}]", "", text))
     text = re.sub(r"(?<![`\w])`([^`<]+?)\s*(?:<[^`>]+>)?`__?(?!\w)", lambda link: _link(link[1]), text)
-    text = re.sub(r"`+([^`]+)`+", lambda span: keep(span[1].strip()), text).replace("`", "")
+    text = CODE_SPAN.sub(lambda span: keep(span[2].strip()), text).replace("`", "")
     text = re.sub(r"!?\[([^\[\]]+)\](?:\([^()\s]*(?:\([^()]*\))?[^()]*\)|\[[^\[\]]*\](?!\w))", _markdown_link, text)
     text = re.sub(r"</?(?:a|abbr|b|br|code|dfn|em|i|kbd|p|span|strong|sub|sup)\b[^<>]*>|\{\.[^{}]*\}", "", text)
     text = re.sub(r"(?<![\w*])(\*{1,2})(?=[^\s*])([^*]+?)(?<=\S)\1(?![\w*])", r"\2", text)
@@ -143,6 +143,11 @@ def listed(parts: Iterable[str]) -> str:
 def split_name(name: str) -> list[str]:
     """The words of an identifier in any naming style."""
     return re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\W\x00-\x7f]+", name)
+
+
+def is_sentence(text: str) -> bool:
+    """Whether a text has any of the small words that labels and lists of names lack."""
+    return not _STOP_WORDS.isdisjoint(text.lower().split())
 
 
 def topic_words(text: str) -> set[str]:

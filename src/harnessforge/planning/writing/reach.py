@@ -38,7 +38,7 @@ class TestFile:
     def __init__(self, edit: FileEdit) -> None:
         self.edit = edit
         self.stem = PurePosixPath(edit.path).name.partition(".")[0]
-        self.old_uses = {(use.text, use.kind) for use in edit.old_uses}
+        self.old_uses = {(use.text, use.kind) for use in (edit.uses if edit.old == edit.new else edit.old_uses)}
         self.by_line: defaultdict[int, list[Use]] = defaultdict(list)
         for use in edit.uses if edit.ecosystem.is_code(edit.path) else self._data():
             if use.kind != "comment" and 0 < use.line <= len(edit.lines):
@@ -96,6 +96,21 @@ class Reach:
         return not (self.home and self.definition and self.definition.name in self.home.edit.old_symbols)
 
     @property
+    def line(self) -> int:
+        """Where it stands in its own file, or where its class does."""
+        symbols = self.file.edit.new_symbols
+        found = symbols.get(self.name) or symbols.get(self.name.rpartition(".")[0])
+        return found.first_line if found else 0
+
+    @property
+    def newly_inherited_from(self) -> str:
+        """The existing base class that holds it, if its own class is new."""
+        owner = self.name.rpartition(".")[0]
+        if self.definition is None or self.changed or not owner or owner in self.file.edit.old_symbols:
+            return ""
+        return self.definition.name.rpartition(".")[0]
+
+    @property
     def new_doc(self) -> str:
         """Its docstring, if the change wrote it. An older one describes older behaviour."""
         if self.home is None or self.definition is None:
@@ -117,6 +132,7 @@ class Suite:
     def __init__(self, store: Store, ecosystem: Ecosystem, start: str, end: str) -> None:
         self._store, self._ecosystem, self._start, self._end = store, ecosystem, start, end
         self._files: dict[str, TestFile] = {}
+        self._related: dict[str, list[TestFile]] = {}
         self._reaches: dict[tuple[str, str], Reach] = {}
         changed = [c.path for c in store.changes(start, end) if c.new and ecosystem.role(c.path) == "test"]
         self._changed = [PurePosixPath(path) for path in changed]
@@ -149,7 +165,9 @@ class Suite:
 
     def _follow(self, path: str, name: str) -> Reach:
         file = self._file(path)
-        files = [file, *self._helpers(file)]
+        if path not in self._related:
+            self._related[path] = [file, *self._helpers(file)]
+        files = self._related[path]
         reach = Reach(file, name, on_load=[site for f in files if f.edit.added for site in f.on_load])
         home, reach.definition = _definition(files, name)
         reach.home = home
@@ -196,7 +214,7 @@ def _closure(files: list[TestFile], body: list[Site], roots: list[tuple[TestFile
 def _named(files: list[TestFile], site: Site) -> list[tuple[TestFile, Symbol]]:
     """The definitions that a use may mean. The file that it stands in comes first, and hides the others."""
     name = leaf(site.use.text)
-    if site.use.kind == "keyword" or name.lower().startswith("test_"):
+    if site.use.kind == "keyword" or name.lower().startswith("test_") or not any(name in f.by_leaf for f in files):
         return []
     on_self = re.search(rf"\b(?:self|cls|this)\.{re.escape(name)}\b", site.line) is not None
     for file in (site.file, *files):

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from harnessforge.disclosure import FileEdit, TreeCode, file_edits, leaf, names_in
-from harnessforge.disclosure.edits import span
 from harnessforge.ecosystems.protocol import Ecosystem, Symbol
 from harnessforge.records.store import Store
 
@@ -157,12 +156,3 @@ class Surface:
                 module = package
                 break
         return f"{module}.{definition.owner if leaf(name) in CONSTRUCTORS else name}".lstrip(".")
-
-    def visible(self, edit: FileEdit, line: int) -> str:
-        """The path of the top-level definition around a line, if it is new and public. An old one would tell where."""
-        around = (s for s in edit.symbols if s.kind in ("class", "function") and line in span(s))
-        outermost = min(around, key=lambda symbol: symbol.first_line, default=None)
-        if outermost is None or outermost.name in edit.old_symbols:
-            return ""
-        path = self.path(Definition(edit, outermost))
-        return "" if is_private(path) or path.endswith("__") else path

@@ -68,7 +68,12 @@ class Task:
 
     @cached_property
     def needs(self) -> list[Need]:
-        return list(dict.fromkeys(need for demand in self.graded for need in demand.all_needs))
+        """Each once, in its fullest wording."""
+        found: dict[tuple[str, str], Need] = {}
+        for need in (need for demand in self.graded for need in demand.all_needs):
+            if len(need.statement) >= len(found.setdefault((need.kind, need.subject), need).statement):
+                found[need.kind, need.subject] = need
+        return list(found.values())
 
     @cached_property
     def secrets(self) -> Secrets:
@@ -101,7 +106,8 @@ class Task:
 
     @cached_property
     def criteria(self) -> str:
-        return criteria(self.graded, self.secrets)
+        changed = {found.called for found in self.surface.touched if found.symbol.kind == "function"}
+        return criteria(self.graded, self.secrets, changed)
 
     @cached_property
     def interface(self) -> str:
