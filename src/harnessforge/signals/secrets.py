@@ -41,7 +41,7 @@ _PATTERNS = {
     "issued": rf"{_START}({_ISSUED})",
     "private_key": rf"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:{_KEY_LINE})+(?:{_KEY_END})?)",
     "header": rf"(?:Bearer|(?i:authorization){_QUOTE}: {_QUOTE}(?i:basic|token|bearer)) ([\w.~+/=-]{{16,}})",
-    "url": r"://[\w.%+-]*:([\w.%+!~*=-]{6,})@\w",
+    "url": r"://[\w.%+-]*:([\w.%+!~*=-]{6,})@(?:example\.|\w)",
     "variable": rf"_(?:API_?KEY|SECRET|SECRET_KEY|ACCESS_KEY|TOKEN|PASSWORD|PASSWD)={_QUOTE}([\w.+/=!@#%^*~-]{{8,}})",
     "named": rf"{_NAME}{_QUOTE}(?: ?[:=] ?| ){_QUOTE}([\w+/-][\w.+/-]{{15,}}=*)",
 }
@@ -57,12 +57,12 @@ def _finder() -> Any:
     return re2.compile("|".join(_PATTERNS.values()).encode())
 
 
-def _is_secret(kind: str, value: str) -> bool:
+def _is_secret(kind: str, value: str, whole: bytes) -> bool:
     """A name in code, a path or a placeholder is made of words. A secret is not."""
     if kind in ("issued", "private_key"):
         return not re.fullmatch(r"sk(?:-[a-z]{1,12}){4,}", value)
     if kind == "url":
-        return value.lower() not in ("password", "passwd", "secret")
+        return value.lower() not in ("password", "passwd", "secret") and not whole.endswith(b"@example.")
     if kind == "variable" and not re.search(r"[._/-]", value):
         return True
     return not all(_WORDS.fullmatch(part) for part in re.split(r"[._/-]", value))
@@ -71,7 +71,9 @@ def _is_secret(kind: str, value: str) -> bool:
 def secret_spans(data: bytes) -> list[tuple[int, int]]:
     """Where the secrets stand in UTF-8 text, which may be JSON."""
     matches = ((match, match.lastindex) for match in _finder().finditer(data))
-    return [match.span(group) for match, group in matches if _is_secret(_KINDS[group - 1], match[group].decode())]
+    return [
+        match.span(group) for match, group in matches if _is_secret(_KINDS[group - 1], match[group].decode(), match[0])
+    ]
 
 
 def redact(text: str) -> str:
