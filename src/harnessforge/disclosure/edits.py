@@ -24,7 +24,8 @@ class FileEdit:
 
     @classmethod
     def between(cls, store: Store, ecosystem: Ecosystem, old: str, new: str, path: str) -> "FileEdit":
-        return cls(ecosystem, path, *(store.text(tree, path).removeprefix("\ufeff") for tree in (old, new)))
+        texts = (store.text(tree, path).removeprefix("\ufeff").replace("\r\n", "\n") for tree in (old, new))
+        return cls(ecosystem, path, *texts)
 
     @cached_property
     def lines(self) -> list[str]:

@@ -31,6 +31,12 @@ def diff_hints(store: Store, ecosystem: Ecosystem, start: str, end: str) -> list
     return [hint for hint in hints if hint.content]
 
 
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that nothing in `text` can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
 def _files(edits: list[FileEdit]) -> str:
     ranked = sorted(edits, key=lambda e: (not e.ecosystem.is_code(e.path), -len(e.added) - len(e.removed)))
     lines = [edit.path + _fate(edit) for edit in ranked[:MAX_FILES]]
@@ -55,9 +61,8 @@ def _key_hunks(edits: list[FileEdit]) -> str:
     if not chosen:
         return ""
     body = "\n".join(line for excerpt in sorted(chosen) for line in excerpt.lines)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", body))])
     left_out = f"\n{len(excerpts) - len(chosen)} more hunks are not shown." if len(excerpts) > len(chosen) else ""
-    return f"{fence}diff\n{body}\n{fence}{left_out}"
+    return fenced(body, "diff") + left_out
 
 
 def _excerpts(edit: FileEdit) -> list[_Excerpt]:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from harnessforge.disclosure import leaf
+from harnessforge.disclosure import fenced, leaf
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.needs import Need
-from harnessforge.planning.writing.prose import as_sentence, fenced, listed
+from harnessforge.planning.writing.prose import as_sentence, listed
 
 MAX_EXAMPLE_LINES = 20
 

@@ -54,7 +54,8 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
     inputs = "\n".join(site.use.text for site in given)
     texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
     known = known & {site.use.text for site in [*reach.body, *reach.helpers]}
-    revisions, cases = [*_revisions(reach), *_revised_data(reach)], new_cases(reach, tests)
+    cases = new_cases(reach, tests)
+    revisions = [] if cases else [*_revisions(reach), *_revised_data(reach)]
     return Expectation(
         title_of(leaf(reach.name) if leaf(reach.name).isidentifier() else reach.name, known),
         _as_prose(passages(reach.new_doc)[:4]),
@@ -139,7 +140,7 @@ def _is_expected_text(site: Site) -> bool:
 
 
 def _revisions(reach: Reach) -> list[tuple[str, str]]:
-    """Pairs each new line of text with the old one that it resembles."""
+    """Pairs each new line of text with the old one that it resembles, if each is the other's best match."""
     before = reach.home.edit.old_symbols.get(reach.definition.name) if reach.home and reach.definition else None
     if before is None or reach.home is None or reach.definition is None:
         return []
@@ -152,8 +153,8 @@ def _revisions(reach: Reach) -> list[tuple[str, str]]:
     )
     gone = [line for line in was if line not in now and not line.isidentifier()]
     written = [line for line in now if line not in was and not line.isidentifier()]
-    found = [(older, line) for line in written for older in get_close_matches(line, gone, 1, 0.7)]
-    return list(dict.fromkeys(found))
+    pairs = [(older, line) for line in dict.fromkeys(written) for older in get_close_matches(line, gone, 1, 0.7)]
+    return [(older, line) for older, line in pairs if get_close_matches(older, written, 1, 0.7) == [line]]
 
 
 def _echoes(text: str, inputs: str) -> bool:

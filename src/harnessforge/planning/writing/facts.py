@@ -55,7 +55,7 @@ def facts(reach: Reach, columns: set[str]) -> list[Fact]:
     taken: list[str] = []
     for line, statement in _statements(edit.lines, reach.definition.first_line, reach.definition.last_line):
         subject, value = _observation(statement, columns)
-        if value and line in edit.added and not _TRIVIAL.search(f"{subject} is {value}"):
+        if value and (columns or line in edit.added) and not _TRIVIAL.search(f"{subject} is {value}"):
             counter = subject.rpartition(".")[2]
             is_count = counter == "call_count" or (counter.endswith("count") and f".{counter} += 1" in edit.new)
             found.append(Fact(tuple(taken[-MAX_STEPS:]), subject, value, is_count))

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harnessforge.disclosure import diff_hints
+from harnessforge.disclosure import diff_hints, fenced
 from harnessforge.planning.github import Material
 from harnessforge.planning.writing import description
 from harnessforge.planning.writing.goal import tells_how
 from harnessforge.planning.writing.leaks import MIN_SOLUTION_CHARS
 from harnessforge.planning.writing.markup import Passage, passages
 from harnessforge.planning.writing.notes import cleaned
-from harnessforge.planning.writing.prose import code, fenced, listed, topic_words
+from harnessforge.planning.writing.prose import code, listed, topic_words
 from harnessforge.planning.writing.surface import is_private
 from harnessforge.planning.writing.task import Task
 from harnessforge.records.hints import HintText

@@ -4,6 +4,8 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
+MAX_PASSAGE_CHARS = 4000
+"""A longer one is a pasted log or data, and no prose."""
 INCLUDE = re.compile(r"(?:\{[*!]>?|\.\. literalinclude::)\s*[./]*([\w./-]+\.\w+).*")
 """A line that stands for the content of an example file."""
 _UNDERLINE = re.compile(r"([=\-~^\"'+*#_.])\1{2,}|==|--")
@@ -36,11 +38,11 @@ class Passage:
 
 def passages(document: str) -> list[Passage]:
     """The prose of a document, in order. Titles, tables, comments and link targets are left out."""
-    body = re.sub(r"\A---\n.*?\n---\n|<!--.*?-->", "", re.sub(r"\r\n?", "\n", document), flags=re.DOTALL)
+    body = re.sub(r"\A---\n.*?\n---\n|<!--.*?(?:-->|\Z)", "", re.sub(r"\r\n?", "\n", document), flags=re.DOTALL)
     reader = _Reader(body.expandtabs(4).split("\n"))
     while reader.at < len(reader.lines):
         reader.step()
-    return [passage for passage in reader.found if passage.text]
+    return [passage for passage in reader.found if 0 < len(passage.text) <= MAX_PASSAGE_CHARS]
 
 
 def _indent(line: str) -> int:

@@ -120,11 +120,6 @@ def code(text: str) -> str:
     return f"{ticks} {text} {ticks}" if len(ticks) > 1 else f"`{text}`"
 
 
-def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
 def capitalised(text: str) -> str:
     """A first word that may be a name in code keeps its case."""
     return text[0].upper() + text[1:] if re.match(r"[a-z]+(?:-[a-z]+)*(?:[\s,:]|$)", text) else text
