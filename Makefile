@@ -3,7 +3,7 @@ VENV ?= .venv
 GROUPS ?= $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard tests/heavy/*/test_*.py)))))
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all test-heavy lint schemas sandbox
+.PHONY: demo test test-all test-heavy lint bench schemas sandbox
 
 demo: $(VENV)/.installed sandbox
 	$(BIN)/harnessforge demo
@@ -25,6 +25,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# make bench ARGS="--large PATH --small PATH"
+bench: $(VENV)/.installed-dev sandbox
+	VENV=$(abspath $(VENV)) $(BIN)/python benchmarks $(ARGS)
 
 schemas: $(VENV)/.installed-dev
 	$(BIN)/python scripts/schemas.py
