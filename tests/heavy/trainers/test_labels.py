@@ -171,6 +171,17 @@ def test_a_large_file_loads_and_a_call_first_seen_deep_in_it_gains_no_nulls(tmp_
     )
 
 
+def test_trl_loads_the_newest_export_and_not_its_cache_with_the_held_out_rows_apart(tmp_path):
+    forge = Forge(tmp_path / "forge")
+    script = "import sys, datasets; print(datasets.load_dataset(sys.argv[1], 'sft').num_rows)"
+    training_rows.add_rows(forge, "sft", [training_rows.sft("apart", training_rows.SUBMIT)], "held_out")
+    for count in (1, 2):
+        training_rows.add_rows(forge, "sft", [training_rows.sft(f"row{count}", training_rows.SUBMIT)])
+        export(forge, "trl")
+        printed = run_offline("python", "-c", script, forge.exports_dir / "trl", home=tmp_path)
+        assert printed.strip() == str({"train": count, "held_out": 1})
+
+
 def test_verl_reads_the_rl_rows(forge, models, tmp_path):
     summary = export(forge, "verl")
     script = """

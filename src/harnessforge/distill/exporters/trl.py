@@ -1,8 +1,10 @@
 """TRL ignores a message's loss flag, so each stretch of trained turns is a row, with all before it as its prompt."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from itertools import groupby
+from pathlib import Path
 
 import yaml
 
@@ -69,12 +71,20 @@ def _dpo_row(pair: Pair) -> Json:
     return {**pair.about, **sides, "tools": json.dumps(pair.tools)}
 
 
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _card(output: Output) -> Json:
     """The dataset card's header: each set's files, and its columns' types."""
     configs, infos = [], []
     for name in dict.fromkeys(file.rpartition("/")[2].removesuffix(".jsonl") for file in output.summary.rows):
         files = [{"split": split, "path": placed(f"{name}.jsonl", split)} for split in SPLITS]
-        configs.append({"config_name": name, "data_files": [f for f in files if f["path"] in output.summary.rows]})
+        files = [file for file in files if file["path"] in output.summary.rows]
+        # The loader's cache is keyed by this header and not by the files, so it must change whenever they do.
+        content = " ".join(_sha256(output.folder / file["path"]) for file in files)
+        configs.append({"config_name": name, "description": f"sha256 {content}", "data_files": files})
         lists = ("prompt", "chosen", "rejected") if name == "dpo" else ("prompt", "completion")
         texts = [{"name": column, "dtype": "string"} for column in ("id", "episode", "origin", "tools")]
         infos.append({"config_name": name, "features": [*texts, *({"name": c, "list": "json"} for c in lists)]})
