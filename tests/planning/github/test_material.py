@@ -5,6 +5,7 @@ from support.github import GitHubServer, payload, pull
 
 from harnessforge.errors import InputError
 from harnessforge.planning.github import GitHub, Issue, Material, stars
+from harnessforge.planning.github.client import token_for
 from harnessforge.records.forge import Forge
 from harnessforge.settings.github import GitHubSettings
 
@@ -124,3 +125,9 @@ def test_stars_are_read_unless_github_is_switched_off(tmp_path):
 def test_an_api_url_that_is_no_url_is_refused(tmp_path):
     with pytest.raises(InputError, match="api_url"):
         Forge(tmp_path, github={"api_url": "localhost"})
+
+
+@pytest.mark.parametrize(("url", "sent"), [(None, True), ("https://a.invalid", True), ("http://a.invalid", False)])
+def test_the_token_is_withheld_from_plain_http_to_another_machine(monkeypatch, url, sent):
+    monkeypatch.setenv("GITHUB_TOKEN", "made-up")
+    assert (token_for(url) == "made-up") is sent

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.tasks import RETRIES, RETRYING, History, section
+from support.tasks import CLIENT, RETRIES, RETRYING, History, section
 
 from harnessforge.planning.writing.markup import passages
 from harnessforge.planning.writing.notes import is_release_notes
@@ -145,3 +145,21 @@ PIECES = [
 def test_any_document_is_read_and_no_reference_survives_outside_code(document):
     for passage in passages(document):
         assert not any(REFERENCE.search(prose) for prose in plain(passage.text).split("`")[::2])
+
+
+def test_a_docstring_gives_only_what_the_change_wrote_about_its_parameters(tmp_path):
+    old = '"""Sends requests.\n\n    Args:\n        url (str): Where they go.\n    """'
+    new = old.replace("go.\n", "go.\n        retries: How often a failed\n            request is repeated.\n")
+    before, after = (
+        {"src/net/client.py": source.replace('"""Sends requests."""', doc)}
+        for source, doc in ((CLIENT, old), (RETRYING, new))
+    )
+    written = History(tmp_path, ("Add retries", RETRIES | after), before=before).write()
+    details = section(written.description, "Details").strip()
+    assert details == "### `net.Client`\n\n- `retries`: How often a failed request is repeated."
+
+
+def test_a_title_that_tells_how_gives_way_to_the_notes(tmp_path):
+    written = History(tmp_path, ("Use functools.lru_cache for retries", WORK | {"CHANGES.md": f"- {NOTE}\n"})).write()
+    assert "lru_cache" not in written.description + written.feature + written.hint_files.get("L0-commit-titles.md", "")
+    assert "lru_cache" in written.hint_files["L2-commits.md"]

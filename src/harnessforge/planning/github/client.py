@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
@@ -31,11 +32,19 @@ class _UnavailableError(Exception):
     """GitHub cannot be used. The message is the cause and the next step."""
 
 
+def token_for(api_url: str | None) -> str | None:
+    """The user's token, unless it would go in the clear to another machine."""
+    url = urlsplit(api_url or "https:")
+    is_safe = url.scheme == "https" or url.hostname in ("localhost", "127.0.0.1", "::1")
+    return (os.environ.get("GITHUB_TOKEN", "").strip() or None) if is_safe else None
+
+
 class Client:
     """Safe to use from many threads. GitHub asks for requests to be made one after another."""
 
     def __init__(self, repo: str, settings: GitHubSettings) -> None:
         self._repo, self._settings = repo, settings
+        self._token = token_for(settings.api_url)
         self._lock = threading.Lock()
         self._stopped = self._found = False
         self._spent_until = 0.0
@@ -104,13 +113,6 @@ class Client:
         return f"the rate limit is spent for {max(1, round(seconds / 60))} min. {advice}; what was read is kept."
 
     @cached_property
-    def _token(self) -> str | None:
-        """Never sent in the clear to another machine."""
-        url = urlsplit(self._settings.api_url or "https:")
-        safe = url.scheme == "https" or url.hostname in ("localhost", "127.0.0.1", "::1")
-        return os.environ.get("GITHUB_TOKEN", "").strip() or None if safe else None
-
-    @cached_property
     def _api(self) -> "githubkit.GitHub[Any]":
         from githubkit import GitHub
 
@@ -120,8 +122,6 @@ class Client:
         )
 
     def _retry(self, error: "GitHubException", count: int) -> "RetryOption":
-        from datetime import timedelta
-
         from githubkit.exception import RateLimitExceeded, RequestFailed
         from githubkit.typing import RetryOption
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import groupby
 
 from harnessforge.disclosure import leaf
 from harnessforge.disclosure.edits import span
@@ -12,13 +13,24 @@ from harnessforge.planning.writing.cases import Case, new_cases
 from harnessforge.planning.writing.facts import Fact, facts, written_steps
 from harnessforge.planning.writing.markup import Passage, passages
 from harnessforge.planning.writing.messages import ERROR_NAME, FIELD, fixed_parts
-from harnessforge.planning.writing.prose import as_sentence, capitalised, code, is_sentence, plain, split_name
+from harnessforge.planning.writing.prose import (
+    as_sentence,
+    capitalised,
+    code,
+    is_sentence,
+    plain,
+    sentences,
+    split_name,
+)
 from harnessforge.planning.writing.reach import Reach, Site
 
 MAX_TEXT_CHARS = 240
 _ASSERTION = re.compile(r"\b(?:assert|expect\(|require\.|t\.(?:Error|Fatal))|\b(?:raises|warns|deprecated_call)\(")
 _EXPECTED = re.compile(r"\s*(?:\w*_)?(?:msg|message|expect\w*|want|pattern)\w*\s*:?=[^=]")
 _ENTRY = re.compile(r"\s*(([\"']\w+[\"']): [^(\[{]{1,80}?),?")
+_DIAGNOSIS = re.compile(
+    r"(?<![\w.])`?_[A-Za-z]|\b(?:used to|[Pp]revious(?:ly| attempts)|Regression|root cause|lives in)\b"
+)
 _NEGATIVE = re.compile(r"\bnot in\b|assertNot|assert not\b|!=|\.not\.")
 
 
@@ -48,7 +60,7 @@ class Expectation:
 def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectation:
     """`known` holds the source's names, which stay whole in the title."""
     fresh = [site for site in [*reach.body, *reach.helpers] if site.is_written]
-    raised = [s.use.text for s in fresh if ERROR_NAME.fullmatch(s.use.text) and is_asserted(s)]
+    raised = [s.use.text for s in fresh if ERROR_NAME.fullmatch(s.use.text) and _is_affirmed(s)]
     raised = [name for name in raised if name in known or not any(f"class {name}" in s.line for s in reach.body)]
     given = (site for site in [*reach.body, *reach.support] if site.use.kind == "string" and not is_asserted(site))
     inputs = "\n".join(site.use.text for site in given)
@@ -89,8 +101,9 @@ def _comments(reach: Reach) -> list[Passage]:
         return []
     edit, lines = reach.home.edit, span(reach.definition)
     declared = next((n for n in lines if leaf(reach.definition.name) in edit.lines[n - 1]), lines.start)
-    written = (edit.lines[n - 1].strip() for n in range(declared, lines.stop) if n in edit.added)
-    remarks = "\n".join(line.lstrip("#/ ") if line.startswith(("#", "//")) else "" for line in written)
+    blocks = groupby(range(declared, lines.stop), key=lambda n: edit.lines[n - 1].lstrip().startswith(("#", "//")))
+    written = (block for is_comment, found in blocks if is_comment and edit.added.issuperset(block := list(found)))
+    remarks = "\n\n".join("\n".join(edit.lines[n - 1].strip().lstrip("#/ ") for n in block) for block in written)
     return [
         p
         for p in passages(remarks)
@@ -101,7 +114,9 @@ def _comments(reach: Reach) -> list[Passage]:
 
 
 def _as_prose(found: list[Passage]) -> str:
-    return " ".join(as_sentence(text.rstrip(":")) for passage in found if (text := plain(passage.text)))
+    """What the passages say of the behaviour. After its first sentence, a test often explains the old bug's cause."""
+    said = [part for passage in found for part in sentences(as_sentence(plain(passage.text).rstrip(":")))]
+    return " ".join([*said[:1], *(sentence for sentence in said[1:] if not _DIAGNOSIS.search(sentence))])
 
 
 def _head(site: Site) -> str:
@@ -124,19 +139,24 @@ def is_asserted(site: Site) -> bool:
     return bool(_ASSERTION.search(head) or _EXPECTED.match(head))
 
 
+def _is_affirmed(site: Site) -> bool:
+    return is_asserted(site) and not _NEGATIVE.search(re.sub(STRING, '""', _head(site)))
+
+
 def _is_expected_text(site: Site) -> bool:
     """A sentence, a line of output or a path that an assertion compares with; not a key, an argument or a remark."""
     text = site.use.text
     if site.use.kind != "string" or len(text) > MAX_TEXT_CHARS or not re.search(r"[^\W\d_]", text):
         return False
     head = re.sub(STRING, '""', _head(site))
-    if not is_asserted(site) or _NEGATIVE.search(head) or re.fullmatch(r"\s*[\w-]+\s*|\S*\{\w+\}\S*", text):
+    if not _is_affirmed(site) or re.fullmatch(r"\s*[\w-]+\s*|\S*\{\w+\}\S*", text):
         return False
     is_remark = re.search(r"^\s*assert [^\n]*,\s*(?:\(?\s*\w?\"\"\s*)$|^\s*\),\s*\w?\"\"", head, re.MULTILINE)
     is_argument = re.search(
         r"\b(?!assert|expect|raises|warns|escape|starts|ends|to|match)\w+\([^()]*\"\"", head.split("\n")[-1]
     )
-    return not (is_remark or is_argument or re.search(r"\"\"\s*:\s", head))
+    is_last = text[:8] in "".join(re.findall(STRING, site.line)[-1:])
+    return not ((is_remark and is_last) or is_argument or re.search(r"\"\"\s*:\s", head))
 
 
 def _revisions(reach: Reach) -> list[tuple[str, str]]:

@@ -15,7 +15,6 @@ MAX_STATEMENT_LINES = 60
 _CHECK = re.compile(r"(?:[\w.]*\.)?(?:assert|require\.)[\w.]*!?(?=\()|expect(?=\()")
 _CONSTANTS = {"True": "true", "False": "false", "IsNone": "`None`"}
 _RIGGED = re.compile(r"(?i:mock|fake|\bspy)|\bpatch\b|\.setattr\(")
-"""A step that arranges stand-ins shows how the test works, not what the source must do."""
 _TRIVIAL = re.compile(r"\.(?:exit_code|returncode) is `0`|status_code is `200`|\.exception is (?:false|`None`)")
 
 
@@ -47,24 +46,32 @@ class _Line(NamedTuple):
 
 
 def facts(reach: Reach, columns: set[str]) -> list[Fact]:
-    """Those that the change wrote and whose value is a literal, or made of the `columns` of its table. In order."""
+    """Those that the change wrote and whose value is a literal, or made of the `columns` of its table. In order.
+
+    They end where the test arranges a stand-in: what follows would mislead without it.
+    """
     if reach.definition is None or reach.home is None:
         return []
     edit = reach.home.edit
     found: list[Fact] = []
     taken: list[str] = []
+    assigned: set[str] = set()
     for line, statement in _statements(edit.lines, reach.definition.first_line, reach.definition.last_line):
+        if _RIGGED.search(statement):
+            break
         subject, value = _observation(statement, columns)
-        if value and (columns or line in edit.added) and not _TRIVIAL.search(f"{subject} is {value}"):
+        is_unknown = subject.isidentifier() and subject not in assigned
+        if value and (columns or line in edit.added) and not (is_unknown or _TRIVIAL.search(f"{subject} is {value}")):
             counter = subject.rpartition(".")[2]
-            is_count = counter == "call_count" or (counter.endswith("count") and f".{counter} += 1" in edit.new)
+            is_count = counter.endswith("count") and f".{counter} += 1" in edit.new
             found.append(Fact(tuple(taken[-MAX_STEPS:]), subject, value, is_count))
             taken = []
         elif not subject and _is_step(statement):
-            target, _, value = statement.partition(" = ")
-            taken = [step for step in taken if not step.startswith(f"{target} = ") or target in names_in(value)]
+            target, _, source = statement.partition(" = ")
+            taken = [step for step in taken if not step.startswith(f"{target} = ") or target in names_in(source)]
             taken.append(statement)
-    return [fact for fact in found if not _RIGGED.search(" ".join([*fact.steps, fact.subject]))]
+            assigned |= names_in(target) if source else set()
+    return found
 
 
 def written_steps(reach: Reach) -> list[str]:
@@ -107,13 +114,13 @@ def narrated(found: list[Fact]) -> str:
 
 
 def _statements(lines: list[str], first: int, last: int) -> Iterator[tuple[int, str]]:
-    """The statements of a test's body, but for functions and checks that never run. A class of plain data is one."""
+    """The statements of a test's body, but for functions and later branches. A class of plain data is one."""
     found = list(_logical_lines(lines, first, last))
     at = next((index + 1 for index, line in enumerate(found) if not line.text.startswith("@")), len(found))
     while at < len(found):
         number, indent, text = found[at]
         at += 1
-        if re.match(r"(?:async )?(?:def|class) |with .*[Rr]aises", text):
+        if re.match(r"(?:async )?(?:def|class) |with .*[Rr]aises|else:|elif |except\b", text):
             body = found[at : next((n for n in range(at, len(found)) if found[n].indent <= indent), len(found))]
             at += len(body)
             if text.startswith("class ") and all(re.match(r"\w+(?::| =) ", line.text) for line in body):

@@ -18,10 +18,10 @@ Change = list[Passage]
 
 MAX_ORDER_CHARS = 110
 _VERBS = (
-    "accept add allow avoid change close convert correct deprecate detect disallow display drop enable ensure expand"
-    " expose extend fix forward handle hide implement improve include introduce keep make move pass preserve prevent"
-    " provide raise reduce refactor remove rename replace resolve respect restore return revert rework show speed split"
-    " stop strip support update use validate warn"
+    "accept add allow auto-detect avoid change close convert correct deprecate detect disallow display drop enable"
+    " ensure expand expose extend fix forward handle hide honor ignore implement improve include introduce keep make"
+    " move pass preserve prevent provide raise reduce refactor remove rename replace resolve respect restore return"
+    " revert rework show speed split stop strip support treat update use validate warn"
 )
 _ALSO_NOUNS = "close display forward pass return show speed split support use"
 """With an ending, these open a statement more often than an order: "Supported versions ..."."""

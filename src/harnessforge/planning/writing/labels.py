@@ -16,7 +16,7 @@ _LABELS: dict[str, Kind] = {
 _VERBS: dict[Kind, str] = {
     "fix": r"\b(?:fix\w*|no longer|regression|crash\w*|prevent\w*|ensure\w*|avoid\w*|correct\w*|restore\w*)\b",
     "refactor": r"\b(?:deprecat\w+|renam\w+|refactor\w*|remove[sd]?"
-    r"|move[sd]?|split|reduce\w*|streamline|rework\w*|replace\w*)\b",
+    r"|move[sd]?|reduce\w*|streamline|rework\w*|replace\w*)\b",
     "feature": r"\b(?:add\w*|new|introduc\w+|support\w*|allow\w*|implement\w*|accepts?|enable\w*|expose\w*)\b",
 }
 

@@ -151,7 +151,7 @@ class _Reader:
         elif not _PROSE.fullmatch(name):
             body = self._take_indented(indent)
             if "code" in name or name == "doctest":
-                self._example([line for line in body if not re.match(r"\s*:[\w-]+:", line)])
+                self._example(body)
         elif name == "deprecated" or name.startswith("version"):
             self._begin(("Deprecated. " if name == "deprecated" else "") + argument.partition(" ")[2], indent)
         elif name != "admonition":
@@ -171,5 +171,6 @@ class _Reader:
 
     def _example(self, lines: list[str]) -> None:
         if self.last and not self.last.example:
-            self.last.example = textwrap.dedent("\n".join(lines)).strip("\n").rstrip()
+            code = (line for line in lines if not re.match(r"\s*:[\w-]+:(?: |$)", line))
+            self.last.example = textwrap.dedent("\n".join(code)).strip("\n").rstrip()
         self.open = None

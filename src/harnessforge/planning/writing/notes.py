@@ -28,13 +28,14 @@ _CHORE = re.compile(
     r"(?:support (?:for )?(?:c?python|pypy|node|go) ?[\d.]+|python [\d.]+(?:,? (?:and )?[\d.]+)* support)"
     r"|(?:minor )?(?:documentation|docs|testing|style)[\w ,]* (?:improvements|updates|fixes)\.?$"
     r"|.*\b(?:ruff|flake8|codespell|pre-commit|isort|pyupgrade)\b"
+    r"|.*(?:: add|\+ .*) tests$"
     r"|require python|(?:update|improve|fix|add|minor|clean ?up|various|reformat|use|migrate)\w*\b[\w ,/]{0,30}?"
     r"\b(?:documentation|docs|readme|typos?|CI|build environment|(?:unit )?tests|test coverage|release notes|changelog"
     r"|dev dependencies|github actions|copyright)\b[\w ]{0,20}\.?$",
     re.IGNORECASE,
 )
 _PREFIX = re.compile(
-    r"(?P<type>feat|fix|refactor|perf|chore|docs|style|test|build|ci|BUG|ENH|MAINT|API|DEP)(?:\([^()]*\))?!?:\s*"
+    r"(?P<type>(?i:feat|fix|refactor|perf|chore|docs|style|test|build|ci|wip|bug|enh|maint|api|dep))(?:\([^()]*\))?!?:\s*"
     r"|\[[\w./ -]+\]\s*|(?:Fixed|Refs) #\d+(?:, (?:[Rr]efs )?#\d+)* -- "
 )
 _TRAILER = re.compile(r"^(?:[A-Z][\w-]*-[Bb]y|Change-Id|Cc):\s*([^<\n]*).*$", re.MULTILINE)
