@@ -80,6 +80,22 @@ def test_in_tests_a_conflict_takes_the_older_side_and_a_deleted_file_stays_delet
     assert store.entry(start, "tests/test_b.py") is None
 
 
+def test_an_import_and_a_helper_that_other_tests_have_come_to_use_are_not_reverted(store):
+    body = slots([0, 0, 0])
+    helper = "import enum\nimport os\n" + body + "def colours():\n    return enum.Enum\n"
+    with_test = helper + "def test_own():\n    assert os and colours()\n"
+    other = "def test_other():\n    assert colours()\n"
+    first, _, last = history(
+        store,
+        {"app/a.py": slots([0, 0]), "tests/test_a.py": body},
+        ("One", {"app/a.py": slots([1, 0]), "tests/test_a.py": with_test}),
+        ("Free", {"tests/test_a.py": with_test.replace("slot1 = 0\n", other)}),
+        ("Two", {"app/a.py": slots([1, 1])}),
+    )
+    start = Cutter(store, PYTHON).cut((first, last), ()).start
+    assert store.text(start, "tests/test_a.py") == helper.replace("import os\n", "").replace("slot1 = 0\n", other)
+
+
 def function(name, lines=4):
     return f"def {name}():\n" + "".join(f"    step = {n}\n" for n in range(lines - 1))
 

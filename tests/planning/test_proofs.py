@@ -69,6 +69,20 @@ def test_a_bundle_that_fails_its_proof_is_taken_apart(forge, tmp_path):
     assert [rejected.reason for rejected in planned.rejected] == ["start leaks the change", "too small"]
 
 
+def test_work_that_another_milestone_needs_is_not_put_off_for_a_later_bundle(forge, tmp_path):
+    repo = Repo(tmp_path / "app")
+    repo.commit("Start", FIRST | {"app/a.py": spaced(rate=0, share=0, cap=0), "tests/test_rate.py": cases()})
+    tests = {"rate": "a.rate == 1"}
+    repo.commit("Set the rate (#1)", {"app/a.py": spaced(rate=1, share=0, cap=0), "tests/test_rate.py": cases(**tests)})
+    share = "1 / (\n    rate\n)"
+    files = {"app/a.py": spaced(rate=1, share=share, cap=0), "tests/test_share.py": cases(share="a.share")}
+    needy = repo.commit("Divide things up (#2)", files)
+    files = {"app/a.py": spaced(rate=1, share=share, cap=1), "tests/test_rate.py": cases(**tests, cap="a.cap")}
+    repo.commit("Cap the rate (#3)", files)
+    planned = plan(forge.configured(plan={"min_lines": 4}), str(repo.path)).plan
+    assert [milestone.upstream_commits for milestone in planned.milestones] == [[needy]]
+
+
 def test_a_change_whose_only_test_is_skipped_is_no_milestone(forge, tmp_path):
     repo = Repo(tmp_path / "app")
     repo.commit("Start", FIRST | {"app/a.py": "rate = 0\n", "tests/test_a.py": cases(old="a")})

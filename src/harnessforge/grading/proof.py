@@ -19,7 +19,7 @@ FLAKY = "flaky"
 FAILS_AT_END = "does not pass at the end"
 FEW_TESTS = 500
 IMPORT_ERROR = re.compile(r"\w*(ImportError|ModuleNotFound)|.{0,20}Cannot find module")
-NO_FAILING_TEST, ENVIRONMENT_BROKEN = "no failing test", "environment broken"
+NO_FAILING_TEST, ENVIRONMENT_BROKEN, START_BROKEN = "no failing test", "environment broken", "start broken"
 
 
 class UnprovedError(Exception):
@@ -137,7 +137,7 @@ class Trial:
         """A start that passes none of its own tests gives the Dev nothing to work from, and every test is a target."""
         own = self.grader.run(self.start, self.environment, self._held_by_start(files))
         if (own.outcomes or own.unloadable) and "passed" not in own.outcomes.values():
-            raise UnprovedError("start broken", "it passes none of its own tests in the end's environment")
+            raise UnprovedError(START_BROKEN, "it passes none of its own tests in the end's environment")
 
     def _held_by_start(self, files: Sequence[str]) -> list[str]:
         return [path for path in files if self.grader.store.entry(self.start, path)]

@@ -10,7 +10,10 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import MergeFavor
 
+from harnessforge.disclosure import FileEdit
+from harnessforge.disclosure.edits import span
 from harnessforge.ecosystems.protocol import Ecosystem
+from harnessforge.planning.lines import code_in, read_blob
 from harnessforge.planning.units import Unit
 from harnessforge.records.store import Entry, Store
 
@@ -64,7 +67,7 @@ class Cutter:
             if not self._revert_source(tip, edits, units):
                 return None
             self._revert_rest(tip, edits, units)
-            trees.append(self.store.edit(tip, edits))
+            trees.append(self.store.edit(tip, edits | self._mended_tests(tip, edits)))
         end, start = trees
         # Prose cannot be reverted with any trust: a later edit may have reworded the very lines that tell the answer.
         untouched = in_order(later + bundle)[0].before
@@ -72,6 +75,18 @@ class Cutter:
 
     def _is_prose(self, path: str) -> bool:
         return self.ecosystem.role(path) == "docs" and not self.ecosystem.is_code(path)
+
+    def _mended_tests(self, tip: str, edits: Edits) -> Edits:
+        """A revert also takes out an import or a helper that later tests have come to use. Those are put back."""
+        mended = Edits()
+        for path, entry in edits.items():
+            if entry and code_in(self.ecosystem, "test")(path):
+                texts = (
+                    read_blob(self.store, one).decode(errors="replace") for one in (self.store.entry(tip, path), entry)
+                )
+                if text := _with_used_definitions(FileEdit(self.ecosystem, path, *texts)):
+                    mended[path] = self.store.blob(text.encode(), entry.mode)
+        return mended
 
     def _revert_source(self, tip: str, edits: Edits, units: Sequence[Unit]) -> bool:
         for unit in reversed(units):
@@ -118,3 +133,24 @@ class Cutter:
             trees.append(repo[builder.write()].peel(pygit2.Tree))
         index = repo.merge_trees(trees[0], trees[1], trees[2], favor=favor)
         return None if index.conflicts else Entry(str(index["file"].id), int(index["file"].mode))
+
+
+def _with_used_definitions(revert: FileEdit) -> str | None:
+    """The reverted file with the top-level definitions that it has lost and still uses; None if there are none."""
+    lost = {name: symbol for name, symbol in revert.old_symbols.items() if name not in revert.new_symbols}
+    used = {use.text for use in revert.uses if use.kind == "name"} if lost else set()
+    restored: set[int] = set()
+    while needed := used & lost.keys():
+        restored.update(line for name in needed for line in span(lost.pop(name)))
+        used |= {use.text for use in revert.old_uses if use.kind == "name" and use.line in restored}
+    if not restored:
+        return None
+    lines, old_lines = [[line] for line in revert.lines], revert.old.split("\n")
+    for hunk in revert.hunks:
+        place = max(hunk.new_start - 1, 0)
+        for line in hunk.lines:
+            if line.origin in " +":
+                place = line.new_lineno
+            elif line.old_lineno in restored:
+                lines[min(place, len(lines) - 1)].insert(-1, old_lines[line.old_lineno - 1])
+    return "\n".join(line for group in lines for line in group)

@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 from harnessforge.errors import BuildError, InputError
 from harnessforge.grading import Grader
-from harnessforge.grading.proof import ENVIRONMENT_BROKEN, FLAKY, UnprovedError, without
+from harnessforge.grading.proof import ENVIRONMENT_BROKEN, FLAKY, NO_FAILING_TEST, START_BROKEN, UnprovedError, without
 from harnessforge.jobs import side_by_side
 from harnessforge.planning.bundling import Bundler, size
 from harnessforge.planning.candidates import grade_units, jobs
-from harnessforge.planning.cutting import Bundle, Cut, Cutter, in_order
+from harnessforge.planning.cutting import Bundle, Cut, Cutter, in_order, postponed
 from harnessforge.planning.free import free_units
 from harnessforge.planning.history import read_units
 from harnessforge.planning.milestones import Proved, describe, prove_bundle
@@ -53,7 +53,7 @@ class Planner:
         self.targets: dict[Unit, list[str]] = {}
         """The graded units."""
         self.apart = set(self.pinned)
-        """Units that join no bundle: the pinned ones, and those whose bundle failed its proof."""
+        """Units that join no bundle: the pinned ones, and those whose bundle failed or broke a proof."""
         self.proved: dict[Bundle, tuple[Cut, Proof]] = {}
 
     def mine(self) -> Mined:
@@ -131,15 +131,25 @@ class Planner:
                     raise UnprovedError("cannot be cut", "a revert conflicts with later work")
                 self.proved[bundle] = cut, prove_bundle(self.grader, bundle, cut, self.settings)
             except UnprovedError as error:
-                log.info("  Rejected %.70s: %.200s", bundle[-1].title, error)
+                log.info("  Not proved: %.70s: %.200s", bundle[-1].title, error)
                 return error
             return None
 
         waiting = [bundle for bundle in chosen if bundle not in self.proved]
         for bundle, error in zip(waiting, side_by_side(prove, waiting, jobs(self.settings)), strict=True):
-            if error:
+            if error and not self._blame_the_cut(bundle, error, chosen):
                 self._reject(bundle, error)
         return {bundle: self.proved[bundle][1] for bundle in chosen if bundle in self.proved}
+
+    def _blame_the_cut(self, bundle: Bundle, error: UnprovedError, chosen: Sequence[Bundle]) -> bool:
+        """A lone unit was graded where it stands, so if it now breaks, it needs some work that the cut put off."""
+        if len(bundle) > 1 or error.passing or error.reason not in (ENVIRONMENT_BROKEN, NO_FAILING_TEST, START_BROKEN):
+            return False
+        files = {*bundle[0].paths("source"), *bundle[0].paths("test")}
+        put_off = [unit for unit in postponed(bundle, chosen) if unit in self.targets and unit not in self.apart]
+        suspects = {unit for unit in put_off if any(change.path in files for change in unit.changes)}
+        self.apart |= suspects
+        return bool(suspects)
 
     def _describe(self, proofs: dict[Bundle, Proof], themes: Themes) -> dict[Bundle, Proved]:
         # A few runs can miss a rare flake, so one that showed in any proof is graded in none.
