@@ -1,6 +1,8 @@
 """The acceptance criteria: what each new or changed test checks, in words and values."""
 
 import re
+from collections import defaultdict
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from harnessforge.disclosure import leaf
@@ -22,39 +24,36 @@ _KEEP_PASSING = "Behaviour that this task does not change stays as it is, and it
 
 
 def criteria(demands: list[Demand], secrets: Secrets, changed: set[str]) -> str:
-    """By topic. Tests of which the same can be said share an entry, and one that many classes inherit stands once.
-
-    `changed` holds the names of the definitions that change.
-    """
-    written: dict[object, list[Demand]] = {}
-    for demand in sorted(demands, key=lambda d: (d.reach.file.edit.path, d.reach.line)):
-        if not demand.is_older:
-            written.setdefault((demand.reach.home, demand.reach.definition or demand.reach.name), []).append(demand)
-    new = [group[0] for group in written.values()]
-    cases = min(MOST_CASES, CASES_IN_ALL // max(1, sum(bool(demand.expects.cases) for demand in new)))
-    facts = max(1, min(MOST_FACTS, FACTS_IN_ALL // max(1, sum(bool(demand.expects.facts) for demand in new))))
-    topics: dict[str, dict[str, list[str]]] = {}
+    """By topic. Tests of which the same can be said share an entry. `changed` names the definitions that change."""
+    groups = _by_definition([demand for demand in demands if not demand.is_older])
+    cases = min(MOST_CASES, CASES_IN_ALL // max(1, sum(bool(group[0].expects.cases) for group in groups)))
+    facts = max(1, min(MOST_FACTS, FACTS_IN_ALL // max(1, sum(bool(group[0].expects.facts) for group in groups))))
+    topics: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
     seen = set()
-    for demand, *heirs in written.values():
-        title, said = (
-            secrets.kept(demand.expects.title),
-            _said(demand, secrets, cases, _telling(demand, facts, changed)),
-        )
-        if (title or said) and (title, said, "" if said else _topic(demand)) not in seen:
-            seen.add((title, said, "" if said else _topic(demand)))
-            topic = secrets.kept(listed(dict.fromkeys(map(_topic, [demand, *heirs[:3]]))))
-            titles = topics.setdefault(topic, {}).setdefault(said, [])
+    for demand, *heirs in groups:
+        title = secrets.kept(demand.expects.title)
+        topic = secrets.kept(listed(dict.fromkeys(map(_topic, [demand, *heirs[:3]]))))
+        said = _said(demand, secrets, cases, _telling(demand, facts, changed))
+        if (title or said) and (title, said or topic) not in seen:
+            seen.add((title, said or topic))
+            titles = topics[topic].setdefault(said, [])
             titles += [] if _repeats(title, secrets.kept(demand.expects.doc)) else [title]
     for demand in demands:
         if base := demand.reach.newly_inherited_from:
-            topics.setdefault(secrets.kept(_topic(demand)), {})[
-                f"The existing cases of {code(base)} hold here too."
-            ] = []
+            topics[secrets.kept(_topic(demand))][f"The existing cases of {code(base)} hold here too."] = []
     blocks = [
         (f"{topic or 'Other'}:\n\n" if len(topics) > 1 else "") + "\n".join(map(_entry, entries.values(), entries))
         for topic, entries in topics.items()
     ]
     return "\n\n".join([_LEAD, *blocks, _KEEP_PASSING]) if blocks else _KEEP_PASSING
+
+
+def _by_definition(demands: list[Demand]) -> list[list[Demand]]:
+    """In the order of their files. A test that many classes inherit is one group."""
+    groups: defaultdict[object, list[Demand]] = defaultdict(list)
+    for demand in sorted(demands, key=lambda demand: (demand.reach.file.edit.path, demand.reach.line)):
+        groups[demand.reach.home, demand.reach.definition or demand.reach.name].append(demand)
+    return list(groups.values())
 
 
 def _topic(demand: Demand) -> str:
@@ -77,29 +76,38 @@ def _entry(titles: list[str], said: str) -> str:
 
 def _said(demand: Demand, secrets: Secrets, cases: int, facts: list[Fact]) -> str:
     expects = demand.expects
-    doc = ""
-    for sentence in sentences(secrets.kept(expects.doc or expects.comments)):
-        if doc and len(doc + sentence) > MAX_DOC_CHARS:
-            break
-        doc = f"{doc} {sentence}".strip()
-    texts = [shown for text in expects.texts if secrets.allows(shown := quoted(text))][:MAX_TEXTS]
-    errors = [code(name) for name in expects.errors if secrets.allows(name)]
-    wanted = [*([listed(errors)] if errors else []), *([f"the text {listed(texts)}"] if texts else [])]
     revised = [f"{quoted(old)} becomes {quoted(new)}." for old, new in expects.revisions]
-    keywords = {f"{term}=" for need in demand.needs if need.kind == "signature" for term in need.terms}
-    given = [
-        code(step) for step in expects.steps if any(word in step for word in keywords) and secrets.allows(code(step))
-    ]
-    opening = f"Given {given[0]}, expects" if given and not facts else "Expects"
-    parts = [doc, f"{opening} {' with '.join(wanted)}." if wanted else "", *filter(secrets.allows, revised[:MAX_TEXTS])]
-    parts.append(narrated([fact for fact in facts if secrets.allows(narrated([fact]))]))
     relied = [code(need.subject) for need in demand.needs if need.kind in ("name", "renamed", "signature")]
-    if expects.is_bare and not demand.reach.is_new and relied:
-        parts.append(f"As before, now through {listed(dict.fromkeys(relied))}.")
+    only_relies = relied and expects.is_bare and not demand.reach.is_new
+    parts = [
+        _opening(secrets.kept(expects.doc or expects.comments)),
+        _outcome(demand, secrets, with_step=not facts),
+        *filter(secrets.allows, revised[:MAX_TEXTS]),
+        narrated([fact for fact in facts if secrets.allows(narrated([fact]))]),
+        f"As before, now through {listed(dict.fromkeys(relied))}." if only_relies else "",
+    ]
     allowed = [case for case in expects.cases if secrets.allows(code(case.values))]
     # Half of a long table stays hidden, so that answering only the examples fails.
-    shown_cases = allowed[: max(FEWEST_CASES, min(cases, (len(allowed) + 1) // 2))]
-    return " ".join(filter(None, [*map(as_sentence, parts), _examples(shown_cases, secrets)]))
+    shown = allowed[: max(FEWEST_CASES, min(cases, (len(allowed) + 1) // 2))]
+    return " ".join(filter(None, [*map(as_sentence, parts), _examples(shown, secrets)]))
+
+
+def _opening(text: str) -> str:
+    """As many whole sentences as fit, and at least one."""
+    openings = list(accumulate(sentences(text), lambda before, sentence: f"{before} {sentence}"))
+    return next((part for part in reversed(openings) if len(part) <= MAX_DOC_CHARS), "".join(openings[:1]))
+
+
+def _outcome(demand: Demand, secrets: Secrets, with_step: bool) -> str:
+    """The errors and texts that a test expects, after the step that passes a new parameter."""
+    expects = demand.expects
+    texts = list(filter(secrets.allows, map(quoted, expects.texts)))[:MAX_TEXTS]
+    errors = [code(name) for name in expects.errors if secrets.allows(name)]
+    wanted = [*([listed(errors)] if errors else []), *([f"the text {listed(texts)}"] if texts else [])]
+    keywords = {f"{term}=" for need in demand.needs if need.kind == "signature" for term in need.terms}
+    steps = (code(step) for step in expects.steps if with_step and any(word in step for word in keywords))
+    given = next(filter(secrets.allows, steps), "")
+    return f"{f'Given {given}, expects' if given else 'Expects'} {' with '.join(wanted)}." if wanted else ""
 
 
 def _telling(demand: Demand, limit: int, changed: set[str]) -> list[Fact]:

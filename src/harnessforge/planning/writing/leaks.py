@@ -53,7 +53,7 @@ class Secrets:
     def given_away(self, text: str) -> Iterator[str]:
         """Each thing in `text` that a task must not hold, in words that follow "The description"."""
         for exact in sorted(self._exact, key=len, reverse=True):
-            text = text.replace(exact, " ")
+            text = re.sub(rf"(?<![\w./]){re.escape(exact)}(?![\w/]|\.\w)", " ", text) if exact in text else text
         prose = CODE_SPAN.sub(" ", re.sub(r"(?ms)^(`{3,}).*?^\1", " ", text))
         yield from (f"names the file {name}" for name in _FILE.findall(text) if self._files(name))
         yield from (f"refers to {reference}" for reference in REFERENCE.findall(prose) + _TRACKER.findall(text))
