@@ -175,3 +175,23 @@ class Ecosystem(ABC):
     def combine(self, store: Store, source: str, rest: str) -> str:
         """A tree with the source of `source`, and the tests, configuration and docs of `rest`."""
         return store.take(rest, source, lambda path: self.role(path) == "source")
+
+    def holds(self, path: str, role: Role) -> bool:
+        """Whether a file may have lines of this role. In some languages, tests stand inside source files."""
+        return self.role(path) == role
+
+    def part(self, path: str, text: str, role: Role) -> str:
+        """The lines of a file that have this role."""
+        return text if self.holds(path, role) else ""
+
+    def compiled_with(self, path: str, other: str) -> bool:
+        """Whether a name that is missing anywhere in the test code of `other` keeps all tests of `path` from running."""
+        return False
+
+    def fit_start(self, store: Store, start: str, end: str) -> str:
+        """`start`, with what it needs in order to build in the environment of `end`."""
+        return start
+
+    def spelled(self, path: str) -> str:
+        """An import path and a symbol's name, joined by a dot, as the language writes them."""
+        return path

@@ -38,6 +38,8 @@ class EnvironmentSpec(Section, frozen=True, omit_defaults=True):
     toolchain: str | None = None
     as_of: datetime | None = None
     packages: tuple[str, ...] = ()
+    manifests: dict[str, str] = {}
+    """Files by their path, such as a lock file, that the environment is built from. No sandbox can read them."""
     variables: dict[str, str] = {}
     test_timeout: Seconds = 60
     """The longest that one test may take."""

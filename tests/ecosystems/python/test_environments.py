@@ -7,7 +7,7 @@ import pytest
 from support.projects import PYTHON
 
 from harnessforge.ecosystems.python.running import guest_source
-from harnessforge.ecosystems.python.tools import built_once
+from harnessforge.ecosystems.tools import built_once
 from harnessforge.errors import BuildError, InputError
 from harnessforge.settings.base import cache_dir
 from harnessforge.settings.environment import EnvironmentSpec

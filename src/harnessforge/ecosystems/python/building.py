@@ -13,16 +13,8 @@ from pathlib import Path
 from harnessforge.ecosystems.python.installation import ENV, HOOK, SHEBANG, site_packages
 from harnessforge.ecosystems.python.interpreters import Interpreter
 from harnessforge.ecosystems.python.running import guest_source
-from harnessforge.ecosystems.python.tools import (
-    PIP_SHIM,
-    UnreachableError,
-    built_once,
-    can_confine,
-    confined,
-    require_confinement,
-    run,
-    uv,
-)
+from harnessforge.ecosystems.python.tools import PIP_SHIM, UnreachableError, confined_with_uv, uv
+from harnessforge.ecosystems.tools import built_once, can_confine, cut_outward_links, require_confinement, run
 from harnessforge.errors import BuildError
 from harnessforge.jobs import side_by_side
 from harnessforge.records.files import digest, write_bytes
@@ -64,7 +56,7 @@ def _movable(python: Interpreter) -> Path:
         for part in _parts(python)[1:]:
             (folder / part.name).symlink_to(part)
 
-    return built_once("prefixes", digest(str(python.executable), python.executable.stat().st_mtime), build)
+    return built_once("python/prefixes", digest(str(python.executable), python.executable.stat().st_mtime), build)
 
 
 def package(pin: str, python: Interpreter, as_of: datetime | None) -> Path:
@@ -77,8 +69,8 @@ def package(pin: str, python: Interpreter, as_of: datetime | None) -> Path:
             require_confinement(f"The build of {pin}")
             dated = [f"--exclude-newer={as_of.isoformat()}"] if as_of else []
             command = ["uv", *install, *dated, "--prefix", "/out", "--", pin]
-            done = confined(command, in_place(python), {"/out": folder})
-            _cut_outward_links(folder)
+            done = confined_with_uv(command, in_place(python), {"/out": folder})
+            cut_outward_links(folder)
         if done.cut_off:
             raise UnreachableError(done.log)
         if not done.ok:
@@ -92,7 +84,7 @@ def package(pin: str, python: Interpreter, as_of: datetime | None) -> Path:
         run([*compile_all, "-d", f"{ENV}/lib", str(folder / "lib")])
 
     name = re.sub(r"[^\w.]+", "-", pin)[:60]
-    return built_once("packages", f"{name}-{digest(_LAYOUT, pin, python.version)}", build)
+    return built_once("python/packages", f"{name}-{digest(_LAYOUT, pin, python.version)}", build)
 
 
 def _relocate_scripts(folder: Path) -> None:
@@ -127,13 +119,13 @@ def environment(spec: EnvironmentSpec, python: Interpreter) -> Path:
         if (site / "_pytest").is_dir() and can_confine():
             # pytest compiles its plugins in its own way, and could not save them in a read-only environment.
             warm_up = ["sh", "-c", "cd /tmp && exec timeout 120 python -m pytest --collect-only"]
-            confined(warm_up, interpreter_mounts(python), {ENV: folder}, network=False)
-            _cut_outward_links(folder, keep="bin/python*")
+            confined_with_uv(warm_up, interpreter_mounts(python), {ENV: folder}, network=False)
+            cut_outward_links(folder, keep="bin/python*")
         write_bytes(site / "_workspace.pth", HOOK.encode())
 
     set_up = (spec.setup, spec.variables, spec.as_of) if spec.setup else ()
     key = digest(_LAYOUT, spec.packages, set_up, guest_source("copies"), modules, str(python.executable))
-    return built_once("environments", key, build) / "env"
+    return built_once("python/environments", key, build) / "env"
 
 
 def _merge(source: Path, target: Path, link: bool) -> None:
@@ -160,20 +152,13 @@ def _add_interpreter(folder: Path, python: Interpreter) -> None:
         (folder / "lib64").symlink_to("lib")
 
 
-def _cut_outward_links(folder: Path, keep: str = "\0") -> None:
-    """What a stranger's build leaves behind must not lead the host's next steps out of the folder."""
-    for path in list(folder.rglob("*")):
-        if path.is_symlink() and not path.match(keep) and not path.resolve().is_relative_to(folder.resolve()):
-            path.unlink()
-
-
 def _set_up(command: str, folder: Path, python: Interpreter, spec: EnvironmentSpec) -> None:
     require_confinement("environment.setup")
     dated = {"UV_EXCLUDE_NEWER": spec.as_of.isoformat()} if spec.as_of else {}
     variables = [f"{name}={value}" for name, value in (dated | spec.variables).items() if name != "PATH"]
     script = 'printf %s "$1" > /opt/tools/pip && chmod +x /opt/tools/pip && exec bash -ec "$2"'
     mounts = interpreter_mounts(python) | in_place(python)
-    done = confined(["env", *variables, "sh", "-c", script, "sh", PIP_SHIM, command], mounts, {ENV: folder})
+    done = confined_with_uv(["env", *variables, "sh", "-c", script, "sh", PIP_SHIM, command], mounts, {ENV: folder})
     if not done.ok:
         raise BuildError(f"The setup command `{command}` failed:\n{done.log}\nCorrect environment.setup.")
-    _cut_outward_links(folder, keep="bin/python*")
+    cut_outward_links(folder, keep="bin/python*")

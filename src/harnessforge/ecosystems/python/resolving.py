@@ -16,6 +16,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from harnessforge.ecosystems.python import building, commands, discovery, interpreters, layout, manifests, tools
 from harnessforge.ecosystems.python.requirements import Needs, name_of, needs
+from harnessforge.ecosystems.tools import built_once, can_confine
 from harnessforge.ecosystems.trees import Tree
 from harnessforge.errors import BuildError, InputError
 from harnessforge.records.files import digest, read_json, write_json
@@ -75,7 +76,7 @@ def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentS
         write_json(folder / "pins.json", (answer.request.python, answer.pins))
 
     key = digest(base, needed.wanted, pythons, sys.platform, platform.machine())
-    python, pins = read_json(tools.built_once("resolutions", key, build) / "pins.json", tuple[str, tuple[str, ...]])
+    python, pins = read_json(built_once("python/resolutions", key, build) / "pins.json", tuple[str, tuple[str, ...]])
     return replace(spec, toolchain=python, as_of=as_of, packages=pins)
 
 
@@ -182,9 +183,9 @@ def _ask(request: Request) -> Answer:
         python = interpreters.installed().get(request.python)
         if request.wheels_for is None:
             done = tools.uv(*command, "--no-build", *_target(request.python, python), folder=folder)
-        elif python and tools.can_confine():
+        elif python and can_confine():
             command += [f"--python={python.executable}", *(f"--only-binary={name}" for name in request.wheels_for)]
-            done = tools.confined(["uv", *command], building.in_place(python), {"/out": folder})
+            done = tools.confined_with_uv(["uv", *command], building.in_place(python), {"/out": folder})
         else:
             return Answer(request, None, "A package has no wheel, and building one needs bubblewrap.")
     if done.ok:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harnessforge.ecosystems.python import building, dockerfile, interpreters
 from harnessforge.ecosystems.python.installation import ENV, PLACES, PROJECT, project_files
-from harnessforge.ecosystems.python.tools import built_once
+from harnessforge.ecosystems.tools import built_once
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import Mounts
 from harnessforge.settings.environment import EnvironmentSpec, Project
@@ -50,7 +50,7 @@ class PythonRuntime:
         read_only = {
             **building.interpreter_mounts(python),
             ENV: building.environment(self._environment, python),
-            PROJECT: built_once("projects", digest(files), lambda folder: _write_all(folder, files)),
+            PROJECT: built_once("python/projects", digest(files), lambda folder: _write_all(folder, files)),
         }
         hidden = [str(path) for prefix in {Path("/usr"), Path("/usr/local")} for path in _packages_of(prefix)]
         hidden += [path for path in ("/usr/share/python-wheels",) if Path(path).is_dir()]

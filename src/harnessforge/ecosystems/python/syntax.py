@@ -12,6 +12,7 @@ from tree_sitter import Language, Node, Parser, Tree
 
 from harnessforge.ecosystems.protocol import Symbol, Use
 from harnessforge.ecosystems.python.roles import import_path
+from harnessforge.ecosystems.syntax import header, lines_of, one_line, text_of, walk
 
 _BLOCKS = {
     *("block", "if_statement", "elif_clause", "else_clause", "with_statement", "expression_statement"),
@@ -40,11 +41,11 @@ def _definitions(block: Node, scope: str) -> Iterator[Symbol]:
         elif node.type == "assignment":
             yield from _variables(node, scope, r"\w+")
         elif node.type == "type_alias_statement":
-            name = _text(node.child_by_field_name("left")).partition("[")[0]
-            yield Symbol(scope + name, "variable", f"type {name}", (), *_lines(node), _is_public(scope + name))
+            name = text_of(node.child_by_field_name("left")).partition("[")[0]
+            yield Symbol(scope + name, "variable", f"type {name}", (), *lines_of(node), _is_public(scope + name))
         elif node.type in _IMPORTS and not scope:
             for _, name in _imported(node):
-                yield Symbol(name, "import", _one_line(_text(node)), (), *_lines(node), _is_public(name))
+                yield Symbol(name, "import", one_line(text_of(node)), (), *lines_of(node), _is_public(name))
 
 
 def _definition(whole: Node, scope: str) -> Iterator[Symbol]:
@@ -52,58 +53,46 @@ def _definition(whole: Node, scope: str) -> Iterator[Symbol]:
     body = node.child_by_field_name("body")
     if body is None:
         return
-    name = scope + _text(node.child_by_field_name("name"))
-    header = _one_line("".join(_header(node))).rstrip(": ")
+    name = scope + text_of(node.child_by_field_name("name"))
+    signature = header(node, body).rstrip(": ")
     if node.type == "class_definition":
         members = list(_definitions(body, f"{name}."))
         made_with = next((member.parameters for member in members if member.name == f"{name}.__init__"), ())
-        yield Symbol(name, "class", header, made_with, *_lines(whole), _is_public(name), _docstring(body))
+        yield Symbol(name, "class", signature, made_with, *lines_of(whole), _is_public(name), _docstring(body))
         yield from members
         return
-    yield Symbol(name, "function", header, _parameters(node, scope), *_lines(whole), _is_public(name), _docstring(body))
+    yield Symbol(
+        name, "function", signature, _parameters(node, scope), *lines_of(whole), _is_public(name), _docstring(body)
+    )
     if scope and name.endswith(".__init__"):
         for inner in walk(body):
             if inner.type == "assignment":
                 yield from _variables(inner, scope, r"self\.\w+")
 
 
-def _header(definition: Node) -> Iterator[str]:
-    """The declaration's text up to its body, without comments."""
-    body = definition.child_by_field_name("body")
-    source, position = definition.text or b"", definition.start_byte
-    end = body.start_byte if body else definition.end_byte
-    for node in walk(definition):
-        if node.start_byte >= end:
-            break
-        if node.type == "comment":
-            yield source[position - definition.start_byte : node.start_byte - definition.start_byte].decode()
-            position = node.end_byte
-    yield source[position - definition.start_byte : end - definition.start_byte].decode()
-
-
 def _parameters(function: Node, scope: str) -> tuple[str, ...]:
     listed = function.child_by_field_name("parameters")
-    matches = [re.match(r"\**(\w+)", _text(node)) for node in (listed.named_children if listed else [])]
+    matches = [re.match(r"\**(\w+)", text_of(node)) for node in (listed.named_children if listed else [])]
     names = [match[1] for match in matches if match]
     return tuple(names[1:] if scope and names[:1] in (["self"], ["cls"]) else names)
 
 
 def _variables(assignment: Node, scope: str, pattern: str) -> Iterator[Symbol]:
-    left, annotation = assignment.child_by_field_name("left"), _text(assignment.child_by_field_name("type"))
+    left, annotation = assignment.child_by_field_name("left"), text_of(assignment.child_by_field_name("type"))
     for target in left.named_children if left and left.type in ("pattern_list", "tuple_pattern") else [left]:
-        if re.fullmatch(pattern, _text(target)):
-            name = _text(target).rpartition(".")[2]
-            signature = f"{name}: {_one_line(annotation)}" if annotation else name
-            yield Symbol(scope + name, "variable", signature, (), *_lines(assignment), _is_public(scope + name))
+        if re.fullmatch(pattern, text_of(target)):
+            name = text_of(target).rpartition(".")[2]
+            signature = f"{name}: {one_line(annotation)}" if annotation else name
+            yield Symbol(scope + name, "variable", signature, (), *lines_of(assignment), _is_public(scope + name))
     if (right := assignment.child_by_field_name("right")) and right.type == "assignment" and pattern == r"\w+":
         yield from _variables(right, scope, pattern)
 
 
 def _imported(statement: Node) -> Iterator[tuple[str, str]]:
     """Each imported path as written, with the name that it binds."""
-    module = _text(statement.child_by_field_name("module_name"))
+    module = text_of(statement.child_by_field_name("module_name"))
     for node in statement.children_by_field_name("name"):
-        name, alias = _text(node.child_by_field_name("name") or node), _text(node.child_by_field_name("alias"))
+        name, alias = text_of(node.child_by_field_name("name") or node), text_of(node.child_by_field_name("alias"))
         yield (f"{module}.{name}" if module.strip(".") else module + name), alias or name.partition(".")[0]
 
 
@@ -125,12 +114,12 @@ def uses(path: str, text: str) -> list[Use]:
             alone = node.parent and node.parent.type in ("expression_statement", "block", "module")
             found.append(Use(_string_value(node), "comment" if alone else "string", line))
         elif node.type == "comment":
-            found.append(Use(_text(node).lstrip("#:").strip(), "comment", line))
+            found.append(Use(text_of(node).lstrip("#:").strip(), "comment", line))
     return [use for use in found if use.text]
 
 
 def _import_uses(statement: Node, package: list[str], line: int) -> Iterator[Use]:
-    module = _text(statement.child_by_field_name("module_name"))
+    module = text_of(statement.child_by_field_name("module_name"))
     if module:
         yield Use(absolute(module, package), "import", line)
     for imported, _ in _imported(statement):
@@ -149,10 +138,10 @@ def absolute(module: str, package: list[str]) -> str:
 def _identifier_use(node: Node, line: int) -> Use:
     parent = node.parent
     if parent and parent.type == "attribute" and parent.child_by_field_name("attribute") == node:
-        return Use(_text(node), "attribute", line)
+        return Use(text_of(node), "attribute", line)
     if parent and parent.type == "keyword_argument" and parent.child_by_field_name("name") == node:
-        return Use(_text(node), "keyword", line)
-    return Use(_text(node), "name", line)
+        return Use(text_of(node), "keyword", line)
+    return Use(text_of(node), "name", line)
 
 
 def _is_part(string: Node) -> bool:
@@ -163,10 +152,10 @@ def _string_value(string: Node) -> str:
     """The value of adjacent literals. The fields of an f-string stay as written."""
     if string.type == "concatenated_string":
         return "".join(_string_value(part) for part in string.named_children if part.type == "string")
-    opening = _text(string.children[0])
+    opening = text_of(string.children[0])
     prefix, quote = "r" * ("r" in opening.lower()), opening.lstrip("rRbBfFuUtT")
     return "".join(
-        _unescaped(_text(piece), prefix, quote) if piece.type == "string_content" else _text(piece)
+        _unescaped(text_of(piece), prefix, quote) if piece.type == "string_content" else text_of(piece)
         for piece in string.named_children
         if piece.type in ("string_content", "interpolation")
     )
@@ -187,28 +176,6 @@ def _docstring(body: Node) -> str:
     if first and first.type == "expression_statement":
         first = first.named_children[0]
     return inspect.cleandoc(_string_value(first)) if first and first.type == "string" else ""
-
-
-def walk(root: Node, closed: frozenset[str] | set[str] = frozenset()) -> Iterator[Node]:
-    """Named nodes in source order, at any depth, without entering the types in `closed`."""
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        yield node
-        if node.type not in closed:
-            waiting += reversed(node.named_children)
-
-
-def _text(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node and node.text else ""
-
-
-def _lines(node: Node) -> tuple[int, int]:
-    return node.start_point.row + 1, node.end_point.row + 1
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"(?<=[(\[]) |,? (?=[)\]])", "", " ".join(text.split()))
 
 
 def _is_public(name: str) -> bool:

@@ -1,69 +1,29 @@
 """Runs uv on the host, where it may only handle wheels, and anything else in a sandbox for builds."""
 
-import os
-import shutil
-import subprocess
-import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-from filelock import FileLock
 from uv import find_uv_bin
 
+from harnessforge.ecosystems.tools import Done, confined, run
 from harnessforge.errors import BuildError
-from harnessforge.settings.base import cache_dir
 
 PIP_SHIM = '#!/bin/sh\nexec uv pip "$@"\n'
-_LONGEST_SECONDS = 1800
-_LOG_LENGTH = 3000
 _LOOKUP = threading.Lock()
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
-_FROM_ETC = ("alternatives", "ld.so.cache", "resolv.conf", "hosts", "nsswitch.conf", "ssl/certs", "pki/tls/certs")
-_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _NETWORK = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS")
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_VARIABLES = {
+    "PATH": "/opt/env/bin:/opt/tools",
+    "VIRTUAL_ENV": "/opt/env",
+    "UV_LINK_MODE": "copy",
+    "UV_NO_PROGRESS": "1",
+}
 
 
 class UnreachableError(BuildError):
     def __init__(self, log: str) -> None:
         super().__init__(f"The package index cannot be used:\n{log}\nCheck the network and uv's settings.")
-
-
-class Done(NamedTuple):
-    ok: bool
-    output: str
-    errors: str
-
-    @property
-    def cut_off(self) -> bool:
-        """Whether it failed for want of the network, which says nothing about the packages."""
-        return not self.ok and ("error sending request" in self.errors or "Request failed after" in self.errors)
-
-    @property
-    def log(self) -> str:
-        """What it said about its work, short enough for a message."""
-        text, half = (self.errors or self.output).strip(), _LOG_LENGTH // 2
-        return text if len(text) <= _LOG_LENGTH else f"{text[:half]}\n...\n{text[-half:]}"
-
-
-def run(command: Sequence[str], folder: Path | None = None) -> Done:
-    try:
-        done = subprocess.run(
-            command,
-            cwd=folder or tempfile.gettempdir(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_LONGEST_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return Done(False, "", f"It did not finish in {_LONGEST_SECONDS} seconds.")
-    return Done(done.returncode == 0, done.stdout, done.stderr)
 
 
 @cache
@@ -76,54 +36,8 @@ def uv(*arguments: str, folder: Path | None = None) -> Done:
     return run([_uv_program(), "--color=never", "--no-progress", *arguments], folder)
 
 
-@cache
-def can_confine() -> bool:
-    return bool(shutil.which("bwrap")) and confined(["true"], {}, {}, network=False).ok
-
-
-def confined(
+def confined_with_uv(
     command: Sequence[str], read_only: Mapping[str, Path], writable: Mapping[str, Path], *, network: bool = True
 ) -> Done:
-    """Runs a stranger's code, such as a `setup.py`, where it sees only the system and these folders.
-
-    Its first writable folder is its working folder, and `uv` is on its path.
-    """
-    passed = [*_CERTIFICATES, *_NETWORK, *_PROXIES, *map(str.lower, _PROXIES)] if network else []
-    variables = {name: os.environ[name] for name in passed if name in os.environ}
-    shared = [*_SYSTEM, *(f"/etc/{name}" for name in _FROM_ETC), *filter(None, map(variables.get, _CERTIFICATES))]
-    variables |= {"PATH": "/opt/env/bin:/opt/tools:/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
-    variables |= {"VIRTUAL_ENV": "/opt/env", "UV_LINK_MODE": "copy", "UV_NO_PROGRESS": "1", "NO_COLOR": "1"}
-    options = ["--unshare-all", *["--share-net"] * network, "--die-with-parent", "--new-session", "--clearenv"]
-    options += ["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-    for flag, places in (
-        ("--setenv", variables.items()),
-        ("--ro-bind-try", ((path, path) for path in shared)),
-        ("--ro-bind", ((source, inside) for inside, source in {**read_only, "/opt/tools/uv": _uv_program()}.items())),
-        ("--bind", ((source, inside) for inside, source in writable.items())),
-    ):
-        options += [str(word) for pair in places for word in (flag, *pair)]
-    return run(["bwrap", *options, "--chdir", next(iter(writable), "/tmp"), *command])
-
-
-def require_confinement(what: str) -> None:
-    if not can_confine():
-        raise BuildError(f"{what} must run in a sandbox, and bubblewrap does not work here. Install it, or use Docker.")
-
-
-def built_once(kind: str, key: str, build: Callable[[Path], None]) -> Path:
-    """A folder of the cache, which `build` fills. It appears whole or not at all, whoever else is building it."""
-    folder = cache_dir() / "python" / kind / key
-    if folder.is_dir():
-        return folder
-    partial = folder.with_name(f".{key}.part")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{key}.lock")):
-        if not folder.is_dir():
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
-                build(partial)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-    return folder
+    with_uv = {**read_only, "/opt/tools/uv": Path(_uv_program())}
+    return confined(command, with_uv, writable, network=network, variables=_VARIABLES, passed=_NETWORK)
