@@ -105,7 +105,7 @@ class Carrier:
 
     def _candidates(self, whole: _Merged, failures: str) -> Iterator[_Merged]:
         later_code = added_lines(self.grader, self.last_end, self.planned.witness)
-        needed = names_in(" ".join([failures, *(line.decode(errors="replace") for _, line in later_code)]))
+        needed = names_in(" ".join([failures, *(line for _, line in later_code)]))
         if faults := self._faults(self.left, needed):
             blamed = [work for work in self.works if self._paths(work.own, work.reference) & faults]
             for work in list(blamed):
