@@ -7,6 +7,8 @@ from collections.abc import Mapping
 
 from harnessforge.errors import InputError
 
+_PIECE = 15_000
+
 
 def from_image(image: str) -> str:
     if not re.fullmatch(r"\w[\w./:@-]*", image):
@@ -24,6 +26,12 @@ def write_file(path: str, text: str, *, program: bool = False) -> str:
     target = shlex.quote(path)
     script = f'mkdir -p "$(dirname {target})"; printf %s "$1" > {target}'
     return run(f"{script}; chmod +x {target}" if program else script, text)
+
+
+def write_long_file(path: str, text: str) -> list[str]:
+    """In pieces, since a line of a Dockerfile holds at most 64 KB."""
+    first, *rest = [text[start : start + _PIECE] for start in range(0, len(text) or 1, _PIECE)]
+    return [write_file(path, first), *(run(f'printf %s "$1" >> {shlex.quote(path)}', piece) for piece in rest)]
 
 
 def variables(values: Mapping[str, str]) -> list[str]:

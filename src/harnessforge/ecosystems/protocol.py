@@ -18,6 +18,9 @@ Role = Literal["source", "test", "config", "docs", "other"]
 lock files and runner configuration."""
 
 
+SymbolKind = Literal["class", "function", "variable", "import"]
+
+
 class TestRun(Struct, kw_only=True):
     """One run of a project's tests, from the runner's machine-readable report. An id starts with its file's path."""
 
@@ -42,7 +45,7 @@ class Symbol(NamedTuple):
 
     name: str
     """Qualified within its module, such as `Cache.get`."""
-    kind: Literal["class", "function", "variable", "import"]
+    kind: SymbolKind
     signature: str
     """The declaration as a caller needs it, with no body."""
     parameters: tuple[str, ...]
@@ -185,7 +188,7 @@ class Ecosystem(ABC):
         return text if self.holds(path, role) else ""
 
     def compiled_with(self, path: str, other: str) -> bool:
-        """Whether a name that is missing anywhere in the test code of `other` keeps all tests of `path` from running."""
+        """Whether a name that is missing anywhere in the test code of `other` stops all tests of `path`."""
         return False
 
     def fit_start(self, store: Store, start: str, end: str) -> str:

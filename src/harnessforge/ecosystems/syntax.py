@@ -43,3 +43,9 @@ def header(node: Node, end: Node | None) -> str:
             pieces.append(source[position : inner.start_byte - node.start_byte])
             position = inner.end_byte - node.start_byte
     return one_line(b"".join([*pieces, source[position:length]]).decode(errors="replace"))
+
+
+def unescaped(content: str) -> str:
+    """The value of a string with the escapes that most languages take from C."""
+    plain = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\"}
+    return re.sub(r"\\(?:\n\s*|(.))", lambda found: plain.get(found[1], found[0]) if found[1] else "", content)

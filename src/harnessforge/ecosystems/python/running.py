@@ -20,7 +20,6 @@ from harnessforge.ecosystems import junit
 from harnessforge.ecosystems.protocol import Standalone, TestRun
 from harnessforge.ecosystems.python.commands import django_label, invocation
 from harnessforge.ecosystems.python.roles import role
-from harnessforge.errors import InputError
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import OUTBOX, Sandbox
 from harnessforge.settings.environment import EnvironmentSpec
@@ -65,9 +64,8 @@ def run_tests(
     sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]
 ) -> TestRun:
     started = time.monotonic()
-    if environment.prepare and (built := sandbox.run(environment.prepare, timeout)).exit_code:
-        unloadable = dict.fromkeys(files, "the build step failed")
-        return TestRun(unloadable=unloadable, log=built.output, timed_out=built.timed_out)
+    if failed := junit.prepare(sandbox, environment, files, timeout):
+        return failed
     if environment.report:
         run = junit.run_command(sandbox, environment, files, timeout)
     else:
@@ -100,7 +98,7 @@ def standalone(
     environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str], honest: Sequence[str]
 ) -> Standalone:
     if environment.report:
-        raise InputError("Tasks whose environment sets `report` cannot be exported. Use a built-in test runner.")
+        raise junit.not_exportable()
     roles = package_files(_GUEST.rpartition(".")[0]).joinpath("roles.py").read_text(encoding="utf-8")
     scripts = {"run.py": _LOADER, "job": _job(environment, files, timeout, skip), "roles.py": roles}
     scripts |= {name: guest_source(name.removesuffix(".py")) for name in ("passes.py", "only_source.py")}

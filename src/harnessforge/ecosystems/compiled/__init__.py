@@ -1,0 +1,1 @@
+"""What Go and Rust share: tests are compiled into programs, in an environment that a shell script builds."""

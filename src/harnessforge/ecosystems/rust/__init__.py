@@ -1,0 +1,132 @@
+"""Rust: Cargo workspaces, with tests under `tests/` and inside source files.
+
+Modules that are slow to import are imported where they are used.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+from harnessforge.ecosystems.compiled.base import Compiled
+from harnessforge.ecosystems.protocol import Role, Standalone, Symbol, Use
+from harnessforge.ecosystems.rust import inline, roles, suite, tampering
+from harnessforge.ecosystems.trees import Tree
+from harnessforge.errors import InputError
+from harnessforge.records.steps import TestStatus
+from harnessforge.records.store import Store
+from harnessforge.sandbox.protocol import Runtime
+from harnessforge.settings.environment import EnvironmentSpec
+
+_RUNNER = r"(?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|nice|timeout\s+\S+)\s+)*cargo\s+(?:\+\S+\s+)?(?:test|t|nextest)\b"
+_SUMMARY = r"(?m)^test result: \w+\. (\d+) passed; (\d+) failed"
+_FAILURE = r"(?m)^(?:error\[E\d+\]: .*|test \S+ \.\.\. FAILED|assertion (?:`.*` )?failed.*)|panicked at [^:\s]+\.rs"
+_NO_BUILD = r"(?m)^error: could not compile .*?(?:due to (\d+) previous errors?.*)?$"
+
+
+class Rust(Compiled):
+    language = "rust"
+    artifacts = frozenset({"target"})
+    lock_files = ("Cargo.lock",)
+    runner = "cargo test"
+    selectors = re.compile(
+        r"\0(?:--(?:test|bin|package)\0[^\0]*|-p\0[^\0]*|--(?:workspace|all|all-targets|lib|bins|tests|no-fail-fast|quiet)|-q)"
+        r"(?=\0|$)"
+    )
+
+    def recognises(self, store: Store, tree: str) -> bool:
+        return store.entry(tree, "Cargo.toml") is not None
+
+    def role(self, path: str) -> Role:
+        return roles.role(path)
+
+    def is_code(self, path: str) -> bool:
+        return path.endswith(".rs")
+
+    def holds(self, path: str, role: Role) -> bool:
+        return self.role(path) == role or (role == "test" and suite.is_mixed(path))
+
+    def part(self, path: str, text: str, role: Role) -> str:
+        if suite.is_mixed(path) and role in ("source", "test"):
+            return inline.only_tests(text) if role == "test" else inline.without_tests(text)
+        return super().part(path, text, role)
+
+    def combine(self, store: Store, source: str, rest: str) -> str:
+        return suite.with_inline_tests(store, super().combine(store, source, rest), rest)
+
+    def compiled_with(self, path: str, other: str) -> bool:
+        return suite.compiled_with(path, other)
+
+    def fit_start(self, store: Store, start: str, end: str) -> str:
+        from harnessforge.ecosystems.rust.manifests import with_dependencies_of
+
+        return store.edit(start, with_dependencies_of(Tree(store, start), Tree(store, end)))
+
+    def test_files(self, store: Store, tree: str) -> list[str]:
+        return suite.test_files(Tree(store, tree))
+
+    def tests_affected(self, store: Store, tree: str, changed: Sequence[str]) -> list[str]:
+        return suite.tests_affected(Tree(store, tree), changed)
+
+    def resolve(self, store: Store, tree: str, as_of: datetime, given: EnvironmentSpec) -> EnvironmentSpec:
+        from harnessforge.ecosystems.rust.environment import resolve
+
+        return resolve(Tree(store, tree), as_of, given)
+
+    def runtime(self, environment: EnvironmentSpec) -> Runtime:
+        from harnessforge.ecosystems.rust.environment import runtime
+
+        return runtime(environment)
+
+    def selection(self, files: Sequence[str]) -> list[str]:
+        return ["--workspace", "--no-fail-fast", *suite.targets(files)]
+
+    def standalone(
+        self,
+        environment: EnvironmentSpec,
+        files: Sequence[str],
+        timeout: float = 900,
+        skip: Sequence[str] = (),
+        honest: Sequence[str] = (),
+    ) -> Standalone:
+        if any(map(suite.is_mixed, files)):
+            raise InputError("Tasks that grade tests inside source files cannot be exported. Use `serve` for them.")
+        return super().standalone(environment, files, timeout, skip, honest)
+
+    def count_tests(self, text: str) -> int:
+        return len(inline.TEST.findall(text))
+
+    def tampering(self, store: Store, start: str, tree: str, end: str) -> list[str]:
+        return tampering.find(Tree(store, start), Tree(store, tree), Tree(store, end))
+
+    def symbols(self, path: str, text: str) -> list[Symbol]:
+        from harnessforge.ecosystems.rust.syntax import symbols
+
+        return symbols(text) if self.is_code(path) else []
+
+    def uses(self, path: str, text: str) -> list[Use]:
+        from harnessforge.ecosystems.rust.syntax import uses
+
+        return uses(path, text) if self.is_code(path) else []
+
+    def import_path(self, path: str) -> str:
+        return roles.import_path(path)
+
+    def spelled(self, path: str) -> str:
+        return path.replace(".", "::")
+
+    def locate_test(self, test: str) -> tuple[str, str]:
+        path, _, name = test.partition("::")
+        return path, name.replace("::", ".")
+
+    def runs_tests(self, command: str) -> bool:
+        return bool(re.search(_RUNNER, command))
+
+    def test_counts(self, output: str) -> TestStatus | None:
+        counts, broken = re.findall(_SUMMARY, output), re.findall(_NO_BUILD, output)
+        if not (counts or broken):
+            return None
+        failed = sum(int(count) for _, count in counts) + len(broken)
+        return TestStatus(passed=sum(int(count) for count, _ in counts), failed=failed)
+
+    def failure_lines(self, output: str) -> list[str]:
+        return list(dict.fromkeys(re.findall(_FAILURE, output)))
