@@ -83,6 +83,17 @@ def test_work_that_another_milestone_needs_is_not_put_off_for_a_later_bundle(for
     assert [milestone.upstream_commits for milestone in planned.milestones] == [[needy]]
 
 
+def test_a_bundle_is_measured_by_what_it_changes_in_the_end(forge, tmp_path):
+    repo = Repo(tmp_path / "app")
+    for rate in range(3):
+        repo.commit(
+            f"Set the rate (#{rate})",
+            FIRST | {"app/a.py": f"rate = {rate}\n", "tests/test_a.py": cases(rate=f"a.rate == {rate}")},
+        )
+    with pytest.raises(InputError, match="too small"):
+        plan(forge.configured(plan={"min_lines": 4}), str(repo.path))
+
+
 def test_a_change_whose_only_test_is_skipped_is_no_milestone(forge, tmp_path):
     repo = Repo(tmp_path / "app")
     repo.commit("Start", FIRST | {"app/a.py": "rate = 0\n", "tests/test_a.py": cases(old="a")})
