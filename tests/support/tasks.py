@@ -57,17 +57,19 @@ RETRIES = {
 class History:
     """`before`, then one commit for each `(message, files)`. The targets are the tests that they add or change."""
 
-    def __init__(self, folder, *commits, before=None, **settings):
-        self.store, self.ecosystem = Store(folder / "store.git", create=True), ecosystem_for("python")
+    def __init__(self, folder, *commits, before=None, language="python", **settings):
+        self.store, self.ecosystem = Store(folder / "store.git", create=True), ecosystem_for(language)
         ids, files = [], EMPTY_TREE
-        for message, edits in [("Start", BASE | (before or {})), *commits]:
+        for message, edits in [("Start", (BASE if language == "python" else {}) | (before or {})), *commits]:
             files = tree(self.store, {path: text and dedent(text) for path, text in edits.items()}, files)
             ids.append(self.store.commit(files, message, ids[-1:]))
         targets = [
             f"{edit.path}::{symbol.name.replace('.', '::')}"
             for edit in file_edits(self.store, self.ecosystem, ids[0], ids[-1], ["test"])
             for symbol in edit.symbols
-            if symbol.name.rpartition(".")[2].startswith("test_") and edit.touches(symbol)
+            if symbol.name.rpartition(".")[2].startswith(("test_", "Test"))
+            and symbol.kind == "function"
+            and edit.touches(symbol)
         ]
         proof = Proof(start=ids[0], end=ids[-1], environment=EnvironmentSpec(), test_files=[], targets=targets)
         self.draft = Draft(ids[0], ids[-1], ids[1:], proof)

@@ -23,9 +23,12 @@ class FileEdit:
     new: str
 
     @classmethod
-    def between(cls, store: Store, ecosystem: Ecosystem, old: str, new: str, path: str) -> "FileEdit":
+    def between(
+        cls, store: Store, ecosystem: Ecosystem, old: str, new: str, path: str, role: Role | None = None
+    ) -> "FileEdit":
+        """With a `role`, only the lines that have it: some languages keep tests inside source files."""
         texts = (store.text(tree, path).removeprefix("\ufeff").replace("\r\n", "\n") for tree in (old, new))
-        return cls(ecosystem, path, *texts)
+        return cls(ecosystem, path, *(ecosystem.part(path, text, role) if role else text for text in texts))
 
     @cached_property
     def lines(self) -> list[str]:
@@ -93,7 +96,11 @@ def span(symbol: Symbol) -> range:
 def file_edits(
     store: Store, ecosystem: Ecosystem, old: str, new: str, roles: Iterable[Role] = ("source",)
 ) -> list[FileEdit]:
-    """The files of these roles that differ between two trees, in path order."""
-    wanted = set(roles)
-    paths = [change.path for change in store.changes(old, new) if ecosystem.role(change.path) in wanted]
-    return [FileEdit.between(store, ecosystem, old, new, path) for path in paths]
+    """For each role, the files whose lines of that role differ between two trees, in path order."""
+    found = []
+    for role in roles:
+        for path in (change.path for change in store.changes(old, new) if ecosystem.holds(change.path, role)):
+            edit = FileEdit.between(store, ecosystem, old, new, path, role)
+            is_empty_file = not edit.new and ecosystem.role(path) == role
+            found += [edit] if edit.old != edit.new or is_empty_file else []
+    return found

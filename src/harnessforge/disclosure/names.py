@@ -32,9 +32,9 @@ class TreeCode:
     @cached_property
     def files(self) -> dict[str, str]:
         return {
-            path: self._store.content(entry).decode(errors="replace")
+            path: self._ecosystem.part(path, self._store.content(entry).decode(errors="replace"), self._role)
             for path, entry in self._store.files(self._tree).items()
-            if self._ecosystem.is_code(path) and self._ecosystem.role(path) == self._role
+            if self._ecosystem.is_code(path) and self._ecosystem.holds(path, self._role)
         }
 
     @cached_property

@@ -107,7 +107,7 @@ class _Hinter:
             changed = [d.symbol for d in surface.touched if d.edit is edit and d.before and not d.owner]
             names = sorted((s.name for s in changed if s.kind in ("class", "function")), key=is_private)[:MAX_PLACES]
             detail = f": {listed(map(code, names))}" if names else "" if edit.old else " (new)"
-            lines.append(f"- {code(edit.module)}{detail}")
+            lines.append(f"- {code(edit.module) if edit.module else 'The root'}{detail}")
         return "The work is in these modules:\n\n" + "\n".join(lines) if lines else ""
 
 

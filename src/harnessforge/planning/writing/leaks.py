@@ -31,7 +31,11 @@ class Secrets:
     def names(self) -> set[str]:
         """Upstream's own private names, which no test needs."""
         surface = self._surface
-        private = (d for d in surface.touched if d.symbol.kind != "import" and is_private(surface.path(d)))
+        private = (
+            d
+            for d in surface.touched
+            if d.symbol.kind != "import" and (is_private(surface.path(d)) or not d.symbol.public)
+        )
         defined = {leaf(definition.symbol.name) for definition in private}
         marked = {name for name in surface.fresh if is_private(name)}
         return {name for name in (defined & surface.fresh) | marked if is_distinctive(name)} - self._told

@@ -49,7 +49,7 @@ def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Nee
     if name not in usage.words or name.endswith("__") or found.before or f"{module}.{name}" in surface.modules:
         return
     if usage.reaches(module, name):
-        path = f"{module}.{name}"
+        path = surface.joined(module, name)
     elif found.symbol.kind != "import" and name in surface.fresh and name in usage.foreign and not found.before:
         exported = (other for other in surface.touched if other.symbol.name == name and other != found)
         if any(usage.reaches(other.edit.module, name) for other in exported):
@@ -65,7 +65,7 @@ def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Nee
         yield Need("name", path, statement, (name,), private=True)
         return
     home = min(homes, key=lambda other: (other.before is not None, is_private(other.edit.module)))
-    terms = (name, *([module] if path in usage.paths else []), *_keywords(home, usage))
+    terms = (name, *([module] if f"{module}.{name}" in usage.paths else []), *_keywords(home, usage))
     if former := _former_name(home):
         yield Need("renamed", path, f"{code(path)}: the existing {code(former)}, renamed.", terms[:1])
         return
@@ -89,6 +89,8 @@ def _described(surface: Surface, found: Definition) -> str:
     symbol = found.symbol
     if found.before or any(symbol.name in edit.old_symbols for edit in surface.edits if not found.owner):
         return f"the existing {symbol.kind}, now under this path."
+    if surface.compiled:
+        return f"new, {code(symbol.signature)}."
     if symbol.kind == "variable":
         shown = signatures.declaration(symbol)
         return f"new {'attribute' if found.owner else 'value'}" + (f", {code(shown)}." if ":" in shown else ".")
@@ -113,19 +115,26 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
     if name in surface.fresh:
         needed = name in usage.members or (is_distinctive(name) and name in usage.foreign)
     else:
-        needed = name in usage.new_attributes and bool(in_play)
+        needed = name in usage.new_attributes and (bool(in_play) or surface.compiled)
         needed = needed and not any(f"{heir.symbol.name}.{name}" in found.edit.old_symbols for heir in family)
     if needed and not surface.overrides(found):
         shown = next((m for m in [*family[:1], *in_play, *family] if not is_private(surface.path(m))), None)
         owner = found.owner if found.owner in usage.words else leaf(found.owner).lstrip("_")
-        path = f"{surface.path(shown)}.{name}" if shown else f"{owner}.{name}"
+        path = surface.joined(surface.path(shown) if shown else owner, name)
         terms = (name, *_keywords(found, usage))
         gate = " Some tests run, and so can pass, only where it is true." if name in usage.gates else ""
         yield Need("name", path, f"{code(path)}: {_described(surface, found)}{gate}", terms, is_private(name), found)
 
 
 def _changed(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
-    if found.before is None or found.symbol.kind != "function":
+    if found.before is None or found.symbol.kind == "import":
+        return
+    if surface.compiled and found.before.signature != found.symbol.signature and found.called in usage.new_words:
+        path, name = surface.path(found), found.called
+        yield Need(
+            "signature", path, f"{code(path)} becomes {code(found.symbol.signature)}.", (name,), definition=found
+        )
+    if surface.compiled or found.symbol.kind != "function":
         return
     changes = list(_new_parameters(surface, usage, found, found.before.parameters))
     yield from changes
@@ -157,11 +166,10 @@ def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tupl
     if dropped:
         parts.append(f"no longer takes the {_parameters(dropped)}")
     statement = f"{code(path)} {', and '.join(parts)}."
-    positional = leaf(found.symbol.name) not in CONSTRUCTORS
     if (
-        positional
-        and len(whole := signatures.declaration(found.symbol)) < signatures.MAX_PARAMETER_CHARS * 2
-        and not used
+        not used
+        and len(whole := signatures.declaration(found.symbol)) < signatures.MAX_CHARS
+        and found.called != leaf(found.owner)
     ):
         statement += f" It becomes {code(whole)}."
     yield Need("signature", path, statement, tuple(used), definition=found)
@@ -179,7 +187,7 @@ def _parameters(shown: list[str]) -> str:
 
 def _new_modules(surface: Surface, usage: Usage) -> Iterator[Need]:
     for edit in surface.edits:
-        is_new = edit.path in surface.files and edit.path not in surface.start.files
+        is_new = edit.path in surface.files and edit.module not in surface.old_modules
         if is_new and edit.module in usage.modules and not any(p.startswith(f"{edit.module}.") for p in usage.paths):
             yield Need(
                 "name", edit.module, f"{code(edit.module)}: new module.", (edit.module,), is_private(edit.module)
@@ -210,7 +218,7 @@ def _removed(surface: Surface, usage: Usage) -> Iterator[Need]:
         for name, symbol in edit.old_symbols.items():
             gone = name not in edit.new_symbols and symbol.kind != "import" and leaf(name) in usage.keywords
             if gone and symbol.public and not re.search(rf"\b{re.escape(leaf(name))}\b", edit.new):
-                path = f"{edit.module}.{name}"
+                path = surface.joined(edit.module, name)
                 if not any(leaf(found.symbol.name) == leaf(name) for found in surface.touched):
                     yield Need("removed", path, f"{code(path)} is removed.", (leaf(name),))
 

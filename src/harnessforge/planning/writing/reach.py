@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harnessforge.disclosure import FileEdit, leaf, names_in
 from harnessforge.disclosure.edits import span
-from harnessforge.ecosystems.protocol import Ecosystem, Symbol, Use
+from harnessforge.ecosystems.protocol import Ecosystem, Role, Symbol, Use
 from harnessforge.records.store import Store
 
 MAX_DATA_LINES = 2000
@@ -63,6 +63,11 @@ class TestFile:
                 if inside and not re.match(r"(?i:set_?up|tear_?down)|__", leaf(method.name)):
                     lines -= set(span(method))
         return lines
+
+    @cached_property
+    def code(self) -> list[Site]:
+        """All that a compiler must resolve before any test can run."""
+        return [site for site in self.sites(self.by_line) if site.use.kind != "string"]
 
     @cached_property
     def on_load(self) -> list[Site]:
@@ -134,7 +139,7 @@ class Suite:
         self._files: dict[str, TestFile] = {}
         self._related: dict[str, list[TestFile]] = {}
         self._reaches: dict[tuple[str, str], Reach] = {}
-        changed = [c.path for c in store.changes(start, end) if c.new and ecosystem.role(c.path) == "test"]
+        changed = [c.path for c in store.changes(start, end) if c.new and ecosystem.holds(c.path, "test")]
         self._changed = [PurePosixPath(path) for path in changed]
         self._runnable = set(ecosystem.test_files(store, end))
 
@@ -146,7 +151,9 @@ class Suite:
 
     def _file(self, path: str) -> TestFile:
         if path not in self._files:
-            self._files[path] = TestFile(FileEdit.between(self._store, self._ecosystem, self._start, self._end, path))
+            role: Role | None = "test" if self._ecosystem.holds(path, "test") else None
+            edit = FileEdit.between(self._store, self._ecosystem, self._start, self._end, path, role)
+            self._files[path] = TestFile(edit)
         return self._files[path]
 
     def _helpers(self, file: TestFile) -> list[TestFile]:
@@ -159,6 +166,7 @@ class Suite:
             near = path.parent.name in named or path.parent == folder or path.parent.parent == folder
             if (above and self._ecosystem.is_code(str(path))) or (near and {path.stem, path.parent.name} & named):
                 paths.append(str(path))
+        paths += [str(path) for path in self._changed if self._ecosystem.compiled_with(file.edit.path, str(path))]
         siblings = (str(folder / name) for name in ("__init__.py", "conftest.py"))
         paths += [path for path in siblings if self._store.entry(self._end, path)]
         return [self._file(path) for path in dict.fromkeys(paths) if path != file.edit.path]
@@ -168,7 +176,9 @@ class Suite:
         if path not in self._related:
             self._related[path] = [file, *self._helpers(file)]
         files = self._related[path]
-        reach = Reach(file, name, on_load=[site for f in files if f.edit.added for site in f.on_load])
+        reach = Reach(file, name)
+        for other in (other for other in files if other.edit.added):
+            reach.on_load += other.code if self._ecosystem.compiled_with(path, other.edit.path) else other.on_load
         home, reach.definition = _definition(files, name)
         reach.home = home
         lines = set(span(reach.definition) if reach.definition else file.edit.added)

@@ -53,8 +53,9 @@ class Assignment(NamedTuple):
 
 
 class Surface:
-    def __init__(self, store: Store, ecosystem: Ecosystem, start: str, end: str) -> None:
-        self.ecosystem = ecosystem
+    def __init__(self, store: Store, ecosystem: Ecosystem, start: str, end: str, compiled: bool) -> None:
+        """`compiled`: whether tests build only against exact declarations."""
+        self.ecosystem, self.compiled = ecosystem, compiled
         self.edits = file_edits(store, ecosystem, start, end)
         self.start = TreeCode(store, ecosystem, start)
         self._parsed = {edit.path: edit for edit in self.edits}
@@ -80,6 +81,10 @@ class Surface:
     def modules(self) -> dict[str, str]:
         """The file of each import path."""
         return {self.ecosystem.import_path(path): path for path in self.files}
+
+    @cached_property
+    def old_modules(self) -> set[str]:
+        return set(map(self.ecosystem.import_path, self.start.files))
 
     @cached_property
     def fresh(self) -> set[str]:
@@ -155,4 +160,7 @@ class Surface:
             if exported and exported.kind == "import":
                 module = package
                 break
-        return f"{module}.{definition.owner if leaf(name) in CONSTRUCTORS else name}".lstrip(".")
+        return self.joined(module, definition.owner if leaf(name) in CONSTRUCTORS else name)
+
+    def joined(self, outer: str, name: str) -> str:
+        return self.ecosystem.spelled(f"{outer}.{name}".lstrip("."))

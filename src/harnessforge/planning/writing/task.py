@@ -50,7 +50,9 @@ class Task:
 
     @cached_property
     def surface(self) -> Surface:
-        return Surface(self.store, self.ecosystem, self.draft.start, self.draft.end)
+        files = {self.ecosystem.locate_test(test)[0] for test in self.draft.proof.targets}
+        compiled = any(self.ecosystem.compiled_with(path, path) for path in files)
+        return Surface(self.store, self.ecosystem, self.draft.start, self.draft.end, compiled)
 
     @cached_property
     def _demands(self) -> list[Demand]:
@@ -90,7 +92,11 @@ class Task:
     @cached_property
     def goal(self) -> str:
         packages = {re.split(r"[./]|::", e.module)[0] for e in self.surface.edits if e.path in self.surface.files}
-        project = code(name) if len(packages) == 1 and not is_private(name := packages.pop()) else "the project"
+        project = (
+            code(name)
+            if len(packages) == 1 and (name := packages.pop()) not in ("", "crate", "src") and not is_private(name)
+            else "the project"
+        )
         return goal.goal(self.headline, self.changes, self.graded, project)
 
     @cached_property

@@ -1,0 +1,78 @@
+"""The same check through the other ecosystems."""
+
+from support.tasks import History, section
+
+from harnessforge.disclosure import diff_hints, introduced_names
+
+GO = "package net\n\nfunc Send(body string) int {\n\treturn len(body)\n}\n"
+GO_AFTER = """package net
+
+type retryBudget struct{ left int }
+
+func backOff() {}
+
+func Send(body string) (int, error) {
+\treturn len(body), nil
+}
+"""
+RUST = "pub struct Client;\n\nimpl Client {\n}\n"
+RUST_AFTER = """pub struct Client;
+
+impl Client {
+    pub fn with_retries(count: u8) -> Self {
+        Client
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn test_retries() {
+        let secret_probe = Client::with_retries(2);
+    }
+}
+"""
+
+
+def test_in_go_whatever_any_test_of_the_package_names_is_stated_exactly(tmp_path):
+    files = {
+        "net.go": GO_AFTER,
+        "net_test.go": 'package net\n\nfunc TestSendRetries(t *testing.T) {\n\tn, err := Send("a")\n}\n',
+        "budget_test.go": "package net\n\nfunc TestBudget(t *testing.T) {\n\t_ = retryBudget{}\n}\n",
+    }
+    before = {"go.mod": "module net\n", "net.go": GO}
+    written = History(tmp_path, ("Add retries", files), before=before, language="go").write()
+    stated = section(written.description, "Interface")
+    assert "`retryBudget`: new, `type retryBudget struct`." in stated
+    assert "`Send` becomes `func Send(body string) (int, error)`." in stated
+    assert written.ungraded == {} and "backOff" not in written.description
+
+
+def test_in_rust_tests_inside_a_source_file_are_read_as_tests_and_never_shown(tmp_path):
+    before = {"Cargo.toml": '[package]\nname = "net"\n', "src/lib.rs": RUST}
+    history = History(tmp_path, ("Add retries", {"src/lib.rs": RUST_AFTER}), before=before, language="rust")
+    written, trees = history.write(), (history.store, history.ecosystem, history.draft.start, history.draft.end)
+    assert "Client::with_retries`: new, `pub fn with_retries(count: u8) -> Self`." in written.description
+    assert "secret_probe" not in "".join(hint.content for hint in diff_hints(*trees))
+    assert introduced_names(*trees) == {"with_retries", "count"}
+
+
+def test_in_typescript_a_new_export_and_its_message_are_stated(tmp_path):
+    files = {
+        "src/url.ts": "export function joinURL(base: string): string {\n  throw new Error(`No such base: ${base}`);\n}\n",
+        "test/url.test.ts": """
+            import { joinURL } from "../src/url";
+
+            it("refuses an unknown base", () => {
+              expect(() => joinURL("a")).toThrow("No such base: a");
+            });
+            """,
+    }
+    history = History(tmp_path, ("feat: add joinURL", files), before={"package.json": "{}"}, language="node")
+    history.draft.proof.targets = ["test/url.test.ts::refuses an unknown base"]
+    written = history.write()
+    assert "joinURL(base: string): string" in written.description and "`No such base: {base}`" in written.description
+    assert "Refuses an unknown base." in written.description
+    assert history.check(written.description) == []
