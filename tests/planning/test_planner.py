@@ -1,10 +1,13 @@
 """One `plan` of the shop, looked at from every side."""
 
+import subprocess
+
 import pytest
-from support.repos import cli
+from support.endpoint import Endpoint
+from support.repos import cli, command_line
 
 from harnessforge.api.plan import plan
-from harnessforge.errors import BuildError, InputError
+from harnessforge.errors import BuildError, InputError, ProviderError
 from harnessforge.grading import Grader
 from harnessforge.records.hints import read_hints
 from harnessforge.records.store import Store
@@ -133,6 +136,28 @@ def test_a_range_whose_environment_is_broken_says_so(shop, forge):
 def test_a_bad_range_gets_one_clear_message(shop, forge, options, message):
     with pytest.raises(InputError, match=message):
         plan(forge, str(shop.path), **options)
+
+
+def test_a_models_suggestion_joins_work_that_shares_nothing_else(shop, forge):
+    with Endpoint(lambda request: '{"groups": [[1, 2]]}') as endpoint:
+        guided = forge.configured(model=endpoint.settings(), plan={"min_lines": 8})
+        planned = plan(guided, str(shop.path), to_ref=shop.named["slug"])
+    assert planned.plan.milestones[0].upstream_commits == [shop.named["discount"], shop.named["slug"]]
+
+
+def test_a_wrong_model_name_is_said_before_any_test_runs(shop, forge, caplog):
+    caplog.set_level("INFO")
+    with Endpoint() as endpoint, pytest.raises(ProviderError, match="other"):
+        plan(forge.configured(model=endpoint.settings(name="openai/other")), str(shop.path))
+    assert "Testing" not in caplog.text
+
+
+def test_a_killed_command_goes_on_to_the_same_plan(shop, mined, forge):
+    arguments = ["plan", shop.path, "--from", "v1.0", "--to", "v1.1", "--dir", forge.root]
+    with subprocess.Popen(command_line(*arguments), stderr=subprocess.PIPE, text=True) as killed:
+        assert any(line.startswith("Proving") for line in killed.stderr)
+        killed.kill()
+    assert plan(forge, str(shop.path), from_ref="v1.0", to_ref="v1.1").plan == mined[1].plan
 
 
 def test_the_command_prints_the_chain_and_the_next_step(shop, copied):

@@ -135,16 +135,19 @@ class Trial:
 
     def _refuse_a_dead_start(self, files: Sequence[str]) -> None:
         """A start that passes none of its own tests gives the Dev nothing to work from, and every test is a target."""
-        own = self.grader.run(self.start, self.environment, self._held_by_start(files))
+        own = self._own_tests(files)
         if (own.outcomes or own.unloadable) and "passed" not in own.outcomes.values():
             raise UnprovedError(START_BROKEN, "it passes none of its own tests in the end's environment")
 
-    def _held_by_start(self, files: Sequence[str]) -> list[str]:
-        return [path for path in files if self.grader.store.entry(self.start, path)]
+    def _own_tests(self, files: Sequence[str]) -> TestRun:
+        """A run of the start's own version of these files."""
+        store = self.grader.store
+        start = self.grader.ecosystem.fit_start(store, self.start, self.end)
+        return self.grader.run(start, self.environment, [path for path in files if store.entry(start, path)])
 
     def _older(self, tests: Sequence[str]) -> list[str]:
         """Those of the tests that the start has word for word, and passes."""
-        own = self.grader.run(self.start, self.environment, self._held_by_start(self._files_of(tests)))
+        own = self._own_tests(self._files_of(tests))
         return self._unchanged([test for test in tests if own.outcomes.get(test) == "passed"])
 
     def _unchanged(self, tests: Sequence[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from harnessforge.disclosure import FileEdit, TreeCode, file_edits, names_in
+from harnessforge.disclosure import FileEdit, TreeCode, names_in
 from harnessforge.disclosure.edits import span
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.grading import Grader
@@ -34,7 +34,11 @@ def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
     """
     store, ecosystem = grader.store, grader.ecosystem
     suspects = {*proof.targets, *(test for test, why in proof.ungraded.items() if why == FAILS_AT_END)}
-    arrived = {edit.path: edit for edit in file_edits(store, ecosystem, cut.untouched, cut.start, ["test"]) if edit.new}
+    cut = cut._replace(start=ecosystem.fit_start(store, cut.start, cut.end))
+    changed = [
+        path for path, _, new in store.changes(cut.untouched, cut.start) if new and ecosystem.holds(path, "test")
+    ]
+    arrived = {path: FileEdit.between(store, ecosystem, cut.untouched, cut.start, path) for path in changed}
     files = sorted({ecosystem.locate_test(test)[0] for test in suspects} & arrived.keys())
     if not files:
         return cut.start
@@ -47,7 +51,7 @@ def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
     texts = {path: _without(arrived[path], failing[path]) for path in files if path in failing}
     start = store.edit(cut.start, {path: store.blob(text.encode()) for path, text in texts.items() if text is not None})
     broken = set(run.unloadable if start == cut.start else grader.run(start, proof.environment, files).unloadable)
-    return store.take(start, cut.untouched, (broken & set(files)).__contains__)
+    return ecosystem.combine(store, start, store.take(start, cut.untouched, (broken & set(files)).__contains__))
 
 
 def _without(edit: FileEdit, names: Iterable[str]) -> str | None:

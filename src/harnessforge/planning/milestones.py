@@ -11,7 +11,7 @@ from harnessforge.planning.cutting import Bundle, Cut
 from harnessforge.planning.estimates import estimated_difficulty, estimated_turns
 from harnessforge.planning.guards import files_to_run
 from harnessforge.planning.leaks import refuse_leaked_names, without_early_tests
-from harnessforge.planning.lines import changed_lines, code_in
+from harnessforge.planning.lines import code_in, code_lines
 from harnessforge.planning.rejections import TOO_LARGE, TOO_SMALL
 from harnessforge.planning.writing import Draft, Writer
 from harnessforge.records.plan import Milestone, Proof
@@ -84,4 +84,4 @@ def describe(writer: Writer, grader: Grader, bundle: Bundle, proof: Proof, *, on
 def _measure(grader: Grader, start: str, end: str) -> Extent:
     is_source = code_in(grader.ecosystem, "source")
     changes = [change for change in grader.store.changes(start, end) if is_source(change.path)]
-    return Extent(changed_lines(grader.store, changes, is_source).size, len(changes))
+    return Extent(code_lines(grader.store, grader.ecosystem, changes, "source").size, len(changes))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from harnessforge.disclosure import introduced_names, is_distinctive, names_in
 from harnessforge.ecosystems.protocol import Ecosystem, Role
-from harnessforge.planning.lines import Lines, changed_lines, code_in
+from harnessforge.planning.lines import Lines, changed_lines, code_lines, read_blob, read_part
 from harnessforge.planning.writing.notes import is_release_notes
 from harnessforge.records.store import Change, Store
 
@@ -48,19 +48,28 @@ class Unit:
         )
 
     def paths(self, role: Role) -> list[str]:
-        return [change.path for change in self.changes if self.ecosystem.role(change.path) == role]
+        """The files in which something of this role changes."""
+        return [change.path for change in self.changes if self._changes_part(change, role)]
+
+    def _changes_part(self, change: Change, role: Role) -> bool:
+        path, holds = change.path, self.ecosystem.holds
+        if not (holds(path, "source") and holds(path, "test")):
+            return holds(path, role)
+        old, new = (read_part(self.store, self.ecosystem, path, entry, role) for entry in (change.old, change.new))
+        return old != new
 
     @cached_property
     def source(self) -> Lines:
-        return changed_lines(self.store, self.changes, code_in(self.ecosystem, "source"))
+        return code_lines(self.store, self.ecosystem, self.changes, "source")
 
     @cached_property
     def tests(self) -> Lines:
-        return changed_lines(self.store, self.changes, code_in(self.ecosystem, "test"))
+        return code_lines(self.store, self.ecosystem, self.changes, "test")
 
     @cached_property
     def notes(self) -> Lines:
-        return changed_lines(self.store, self.changes, is_release_notes)
+        notes = [change for change in self.changes if is_release_notes(change.path)]
+        return changed_lines(notes, lambda _, entry: read_blob(self.store, entry))
 
     @property
     def rank(self) -> float:
