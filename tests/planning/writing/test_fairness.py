@@ -240,3 +240,14 @@ def test_a_common_word_is_stated_as_a_key_where_a_function_newly_gives_it(tmp_pa
     files = {"src/net/client.py": CLIENT.replace("len(body)", '{"size": len(body)}')}
     tests = "import net\ndef test_send(n):\n    assert net.Client('a').send('x')['size'] == n\n"
     assert "`size`, a key in what `net.Client.send` gives" in interface(write(tmp_path, tests, files, before))
+
+
+def test_a_known_name_in_a_new_module_is_stated_also_under_an_alias(tmp_path):
+    files = {
+        "src/net/aio.py": "class Client:\n    def __init__(self, loop):\n        pass\n",
+        "src/net/client.py": CLIENT + "#",
+    }
+    tests = "from net import aio as naio\ndef test_async():\n    assert naio.Client(None)\n"
+    assert "`net.aio.Client`: new `class Client`, created as `Client(loop)`." in interface(
+        write(tmp_path, tests, files)
+    )

@@ -61,7 +61,7 @@ def test_in_rust_tests_inside_a_source_file_are_read_as_tests_and_never_shown(tm
 
 def test_in_typescript_a_new_export_and_its_message_are_stated(tmp_path):
     files = {
-        "src/url.ts": "export function joinURL(base: string): string {\n  throw new Error(`No such base: ${base}`);\n}\n",
+        "src/url.ts": "export function joinURL(base: string): string { throw Error(`No such base: ${base}`); }\n",
         "test/url.test.ts": """
             import { joinURL } from "../src/url";
 

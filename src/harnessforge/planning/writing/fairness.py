@@ -54,6 +54,7 @@ def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Seque
 
 def _needs(surface: Surface, messages: Messages, sites: list[Site], loaded: Sequence[Site] = ()) -> list[Need]:
     names = {site.use.text for site in sites}
+    names |= {name for file in {site.file for site in sites} for name, alias in file.aliases if alias in names}
     imports = [site for site in loaded if site.use.kind == "import" and leaf(site.use.text) in names]
     found = list(named_needs(surface, Usage([*sites, *imports], surface)))
     for site in sites:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from harnessforge.disclosure import is_distinctive, leaf, names_in
+from harnessforge.disclosure import FileEdit, is_distinctive, leaf, names_in
 from harnessforge.planning.writing import signatures
 from harnessforge.planning.writing.prose import code, listed, split_name
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
@@ -87,7 +87,7 @@ def _keywords(found: Definition, usage: Usage) -> list[str]:
 
 def _described(surface: Surface, found: Definition) -> str:
     symbol = found.symbol
-    if found.before or any(symbol.name in edit.old_symbols for edit in surface.edits if not found.owner):
+    if found.before or (not found.owner and any(_moved_out(edit, symbol.name) for edit in surface.edits)):
         return f"the existing {symbol.kind}, now under this path."
     if surface.compiled:
         return f"new, {code(symbol.signature)}."
@@ -100,6 +100,11 @@ def _described(surface: Surface, found: Definition) -> str:
         return f"new {'method' if found.owner else 'function'}, {code(signatures.declaration(symbol))}."
     made = f", created as {code(signatures.declaration(symbol, found.constructor))}" if found.constructor else ""
     return f"new {code(signatures.declaration(symbol))}{made}."
+
+
+def _moved_out(edit: FileEdit, name: str) -> bool:
+    before, now = edit.old_symbols.get(name), edit.new_symbols.get(name)
+    return before is not None and before.kind != "import" and (now is None or now.kind == "import")
 
 
 def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:

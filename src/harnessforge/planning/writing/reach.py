@@ -65,6 +65,13 @@ class TestFile:
         return lines
 
     @cached_property
+    def aliases(self) -> list[tuple[str, str]]:
+        """Each name that the file imports under another, with that one."""
+        lines = dict.fromkeys(site.line for site in self.code if site.use.kind == "import")
+        imports = [*lines, *(symbol.signature for symbol in self.edit.symbols if symbol.kind == "import")]
+        return re.findall(r"(\w+) as (\w+)", " ".join(imports))
+
+    @cached_property
     def code(self) -> list[Site]:
         """All that a compiler must resolve before any test can run."""
         return [site for site in self.sites(self.by_line) if site.use.kind != "string"]

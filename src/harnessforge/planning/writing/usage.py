@@ -27,6 +27,10 @@ class Usage:
         self.gates = {s.use.text for s in sites if re.match(r"\s*@[\w.]*(?i:skip_?unless|skipif\(not)", s.line)}
         self.text = "\n".join(dict.fromkeys(site.line for site in sites))
         self.paths = {s.use.text for s in sites if s.use.kind in ("import", "string") and " " not in s.use.text}
+        self._aliases: dict[str, list[str]] = {}
+        for file in dict.fromkeys(site.file for site in sites):
+            for name, alias in file.aliases:
+                self._aliases.setdefault(name, []).append(alias)
         self.modules = {path for path in self.paths if path in surface.modules}
 
     def most_arguments(self, name: str) -> int:
@@ -39,7 +43,8 @@ class Usage:
     def reaches(self, module: str, name: str) -> bool:
         """Whether it imports, patches or reads `name` from this very module."""
         path = f"{module}.{name}"
-        through = rf"\b{re.escape(leaf(module))}(?:\.|::|,\s*[\"']){re.escape(name)}\b"
+        spellings = "|".join(map(re.escape, [leaf(module), *self._aliases.get(leaf(module), ())]))
+        through = rf"\b(?:{spellings})(?:\.|::|,\s*[\"']){re.escape(name)}\b"
         return name in self.words and (
             any(used == path or used.startswith(f"{path}.") for used in self.paths)
             or re.search(through, self.text) is not None
