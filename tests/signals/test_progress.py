@@ -174,3 +174,86 @@ def test_segments_are_ordered_and_hold_enough_failures(turns):
         assert 1 <= segment.start <= segment.failures[0] < segment.stuck_at <= segment.end <= len(turns)
         assert len(segment.failures) >= 3
         assert len({turns[turn - 1].observation for turn in segment.failures}) == 1
+
+
+def crash(error, command="python check.py"):
+    return act(command, f'Traceback (most recent call last):\n  File "c.py", line 3\n{error}\n', 1)
+
+
+def write(name):
+    return act(f"cat > {name} <<END\nimport shop\nEND", touched=[name])
+
+
+def test_an_error_is_the_same_raised_caught_or_relayed():
+    shown = [crash("KeyError: no such rate"), script("Lookup failed: no such rate"), script("Error in b: no such rate")]
+    [segment] = segments(shown[0], edit(), shown[1], edit(), shown[2])
+    assert segment.failures == (1, 3, 5)
+
+
+def test_a_check_that_keeps_failing_is_followed_while_the_others_change():
+    shown = [script(f"FAIL: the total is off\nFAIL: case {n}") for n in range(3)]
+    assert len(segments(shown[0], edit(), shown[1], edit(), shown[2])) == 1
+
+
+def test_errors_under_one_heading_differ_by_their_text():
+    shown = [act("build docs", f"Bad configuration error:\nOption {name} is unknown.", 2) for name in "abc"]
+    assert segments(shown[0], edit(), shown[1], edit(), shown[2]) == []
+
+
+def test_a_failure_is_followed_through_an_edit_that_breaks_more():
+    worse = act("pytest -q", fail().observation.replace("1 failed, 3", "KeyError: 'x'\n2 failed, 2"), 1)
+    [segment] = segments(fail(), edit(), worse, edit(), fail())
+    assert (segment.failures, segment.resolved) == ((1, 3, 5), False)
+
+
+def test_an_error_that_returns_after_a_pass_goes_on_unless_the_fix_was_taken_out():
+    bad = crash("KeyError: no such rate")
+    start = [bad, edit(), bad, edit(), script("Success")]
+    [segment] = segments(*start, edit(), bad)
+    assert (segment.failures, segment.resolved) == ((1, 3, 7), False)
+    assert segments(*start, act("git stash"), bad) == []
+
+
+def test_a_loop_that_was_got_out_of_stays_closed():
+    bad = crash("KeyError: no such rate")
+    [segment] = segments(*[edit(), bad] * 3, edit(), script("Success"), edit(), bad)
+    assert (segment.end, segment.resolved) == (8, True)
+
+
+def test_separate_typos_are_no_loop():
+    assert segments(*[edit(), crash("SyntaxError: invalid syntax"), edit(), script("Success")] * 3) == []
+
+
+def test_new_scripts_that_meet_one_error_are_a_loop_only_around_a_fix():
+    a, b, c = ([write(f"{name}.py"), crash("KeyError: no such rate", f"python {name}.py")] for name in "abc")
+    assert segments(*a, *b, *c) == []
+    assert len(segments(*a, *b, edit(), *c)) == 1
+
+
+def test_clearing_a_build_folder_is_no_attempt():
+    assert segments(*[crash("KeyError: 'x'", "rm -rf out && python build.py")] * 3) == []
+
+
+def test_an_output_that_a_later_fix_takes_away_was_a_failure():
+    loop = [write("check.py"), *(turn for n in range(3) for turn in (script(f"try {n}\ntotal: 90"), edit()))]
+    [segment] = segments(*loop, script("total: 81"))
+    assert (segment.failures, segment.error, segment.resolved) == ((2, 4, 6), "total: 90", True)
+    assert segments(*loop, script("total: 90")) == []
+    assert segments(*loop, write("check.py"), script("tax: 9")) == []
+
+
+def test_of_a_tools_output_only_a_warning_can_be_the_symptom():
+    def builds(line):
+        return [*[act("build docs", f"{line}\ndone"), edit()] * 3, act("build docs", "done")]
+
+    assert len(segments(*builds("index: WARNING: no such page"))) == 1
+    assert segments(*builds("reading 3 pages")) == []
+
+
+def test_an_output_that_the_dev_traces_with_prints_is_a_failure():
+    def loop(code):
+        runs = [script("DEBUG\n" * n + "total: 90") for n in range(3)]
+        return [write("check.py"), runs[0], edit(code=code), runs[1], edit(code=code), runs[2]]
+
+    assert len(segments(*loop("print(total)"))) == 1
+    assert segments(*loop("x = 1")) == []

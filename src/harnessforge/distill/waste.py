@@ -10,12 +10,10 @@ from harnessforge.distill.facts import Retry, State
 from harnessforge.records.cards import DeadEnd
 from harnessforge.records.steps import Step
 from harnessforge.records.store import Entry, Store
-from harnessforge.signals import Run, StuckSegment, is_source
+from harnessforge.signals import PRINTS, Run, StuckSegment, is_source
 
 _RESTORES = re.compile(r"\bgit (?:checkout|restore)\b")
-_PRINTS = re.compile(
-    rb"\b(?:print\w*|console\.log|fmt\.Print\w*|e?println|dbg|breakpoint|log\w*\.debug)[(!]|\A\s*(?:import |\Z)"
-)
+_PRINTS = re.compile(rf"{PRINTS}|\A\s*(?:import |\Z)".encode())
 
 
 class History:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from harnessforge.ecosystems import all_ecosystems
+from harnessforge.ecosystems import Ecosystem, all_ecosystems
 from harnessforge.records.steps import ActionType, TestStatus
 from harnessforge.sandbox.protocol import WORKSPACE
 from harnessforge.signals.shell import Call, calls
@@ -14,10 +14,11 @@ _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd
 _READERS = frozenset({"cat", "head", "tail", "less", "more", "nl", "sed", "awk", "bat", "wc", "diff"})
 _EDITORS = frozenset({"patch", "apply_patch", "rm", "mv", "cp", "touch", "tee", "ed", "truncate"})
 _WAITERS = frozenset({"sleep", "wait", "ps", "jobs", "pgrep", "watch", "curl", "wget", "nc"})
+_UNDOING = frozenset({"checkout", "restore", "stash", "revert", "reset"})
 _GIT: dict[str, ActionType] = {
     **dict.fromkeys(["grep", "ls-files", "log"], "search"),
     **dict.fromkeys(["show", "diff", "blame"], "read_file"),
-    **dict.fromkeys(["apply", "checkout", "restore", "stash", "revert", "reset", "mv", "rm"], "edit_file"),
+    **dict.fromkeys(["apply", "mv", "rm", *sorted(_UNDOING)], "edit_file"),
 }
 _PLUMBING = frozenset(
     """cd pwd echo printf export unset set source . true false : [ [[ ] ]] test exit for in done fi case esac } read
@@ -29,6 +30,7 @@ _TOOLS = _PLUMBING | _SEARCHERS | _READERS | _EDITORS | _WAITERS
 _PROGRAM = re.compile(r"[\w.+-]+")
 _NOT_A_RUN = frozenset({"pip", "install", "venv", "--version", "-V", "--help", "version", "doc", "list", "ls", "env"})
 _PATH = re.compile(r"[\w./@+-]{2,300}")
+PRINTS = r"\b(?:print\w*|console\.log|fmt\.Print\w*|e?println|dbg|breakpoint|log\w*\.debug)[(!]"
 MAX_PATHS = 50
 
 
@@ -54,10 +56,15 @@ def _looking(call: Call) -> ActionType | None:
     return "search" if call.program in _SEARCHERS else "read_file" if call.program in _READERS else None
 
 
-@lru_cache(maxsize=256)
 def is_runner(call: Call) -> bool:
     """Whether the call starts a test runner."""
-    return not _is_tool(call) and any(ecosystem.runs_tests(str(call)) for ecosystem in all_ecosystems())
+    return bool(runners_of(call))
+
+
+@lru_cache(maxsize=256)
+def runners_of(call: Call) -> tuple[Ecosystem, ...]:
+    """The languages in which the call starts a test runner."""
+    return () if _is_tool(call) else tuple(one for one in all_ecosystems() if one.runs_tests(str(call)))
 
 
 def is_script(call: Call) -> bool:
@@ -77,7 +84,21 @@ def waits(command: str) -> bool:
 
 def edits(command: str) -> bool:
     """Whether the command's own words say that it changes a file, be it outside the workspace."""
-    return any(_written(call) or call.program in _EDITORS or _looking(call) == "edit_file" for call in calls(command))
+    return any(map(_edits, calls(command)))
+
+
+def only_tidies(command: str) -> bool:
+    """Whether the command removes files, as before a fresh build, and changes none."""
+    return {call.program for call in calls(command) if _edits(call)} == {"rm"}
+
+
+def takes_back(command: str) -> bool:
+    """Whether the command has git undo earlier edits."""
+    return any(call.program == "git" and not _UNDOING.isdisjoint(call.operands[:1]) for call in calls(command))
+
+
+def _edits(call: Call) -> bool:
+    return bool(_written(call)) or call.program in _EDITORS or _looking(call) == "edit_file"
 
 
 def paths_written(command: str) -> tuple[str, ...]:
@@ -117,6 +138,13 @@ def paths_named(command: str, is_file: Callable[[str], bool]) -> tuple[str, ...]
     return tuple(path for path in candidates if path != "." and not path.startswith(("/", "..")) and is_file(path))[
         :MAX_PATHS
     ]
+
+
+def names(command: str, path: str) -> bool:
+    """Whether the command runs that file, or gives it to something that it runs."""
+    started = (call for call in calls(command) if is_script(call) or is_runner(call))
+    words = (word for call in started for word in (call.path, *call.operands))
+    return posixpath.basename(path) in map(posixpath.basename, words)
 
 
 def test_status(command: str, output: str) -> TestStatus | None:

@@ -1,13 +1,14 @@
 """Whether a step ran something, and how that failed. Two failures are the same if only their noise differs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from harnessforge.ecosystems import all_ecosystems
+from harnessforge.ecosystems import Ecosystem, all_ecosystems
 from harnessforge.records.steps import Step
-from harnessforge.signals.actions import is_runner, is_script
+from harnessforge.signals.actions import is_runner, is_script, runners_of
 from harnessforge.signals.shell import Call, calls
 
 SUBMISSION = "submit"
@@ -27,22 +28,20 @@ _NOISE = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _EXCEPTION = re.compile(r"(?:E +)?(?:[\w.]*(?:Error|Exception|DoesNotExist)(?::|$)|panic:|thread .* panicked)")
+_HEADING = re.compile(r"^[^:]*(?i:error|exception|fail)[^:]*: ")
+_LONE_HEADING = re.compile(r"((?:[Ee]rror|[Ee]xception):)\n")
 _BARE_ASSERT = re.compile(r"^ +(assert .*)\n(?: +[~^]+\n)?AssertionError$", re.MULTILINE)
 _SAYS_FAILED = re.compile(
     r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|[Ff]ail(?:ed|ure)|ERROR|[Mm]ismatch|MISMATCH|[Ii]ncorrect|INCORRECT"
     r"|[Rr]eproduced|REPRODUCED|[Cc]ould not|NOT [a-z]+|not found|[Uu]nexpected)(?![\w/(=-])"
     r"|(?:^|\s)(?:\w*Error|error|\w*[Ee]xception)(?:\[\w+\])?:|[✗❌]"
+    r"|^(?:An e|E)(?:rror|xception) (?:in|on|at|while|when|\w+ing|\w+ed)\b[^:]{0,60}:"
 )
-_SAYS_PASSED = re.compile(
+SAYS_PASSED = re.compile(
     r"\b(?:SUCCESS|[Ss]uccess|PASS(?:ED)?|[Pp]assed|OK)\b|[✓✅]|(?<![Uu]n)(?:as |[Cc]aught )expected|[Cc]orrectly"
     r"|(?:[Nn]ot|NOT) (?:reproduced|REPRODUCED)"
 )
 _OUTRIGHT = re.compile(r"FAIL\w*|Failure|(?i:reproduced)|[✗❌]")
-_STILL_WRONG = re.compile(
-    r"\bstill (?:no|not|only|fail\w*|broken|wrong|missing|the same|(?:do|does|is)n't)\b"
-    r"|(?:error|issue|problem|bug) persists",
-    re.IGNORECASE,
-)
 _NO_FAILURES = re.compile(
     r"\b0 (?:fail|error)|(?:fail\w*|errors?)[:=] ?(?:0|None|\[\])(?!\S*\d)|\b[Nn]o (?:fail|error)"
 )
@@ -69,20 +68,41 @@ class Run(NamedTuple):
         """The code stands in the command, so a new command is new code."""
         return self.subject.endswith(_INLINE)
 
+    @property
+    def telling(self) -> bool:
+        """The error says enough to be known again after a pass."""
+        return _is_telling(_HEADING.sub("", self.error))
+
     def repeats(self, earlier: "Run") -> bool:
         """The same failure, though more or less of it may show: a narrower run, or one with debugging output."""
         if not (self.failure and earlier.failure):
             return False
         if self.failure == earlier.failure:
             return True
-        if self.subject == earlier.subject and (self.passed is not None or self.subject == SUBMISSION):
+        if self.subject == earlier.subject == SUBMISSION:
             return self.passed == earlier.passed and self.failure > earlier.failure
+        if self.subject == earlier.subject and self.passed is not None:
+            gained = earlier.passed is None or self.passed > earlier.passed
+            return not gained and (self.failure > earlier.failure or self._shares_message(earlier))
         nested = self.failure < earlier.failure or self.failure > earlier.failure
-        if self.passed is not None:
-            return nested
-        error = _without_noise(self.error)
-        # A bare `AssertionError` or `FAIL` says too little to go by alone.
-        return error == _without_noise(earlier.error) and (nested or len(error.split()) > 2)
+        if nested and (self.passed is not None or without_noise(self.error) == without_noise(earlier.error)):
+            return True
+        verdicts = self.failure & earlier.failure if self.passed is None and earlier.passed is None else ()
+        return any(_is_telling(line) and _says_failed(line) for line in verdicts) or self._shares_message(earlier)
+
+    def _shares_message(self, other: "Run") -> bool:
+        """One error may be raised, caught and printed, or relayed by a runner, each time under another heading."""
+        return not _messages(self.failure).isdisjoint(_messages(other.failure))
+
+
+@lru_cache(maxsize=256)
+def _messages(lines: frozenset[str]) -> frozenset[str]:
+    return frozenset(filter(_is_telling, (line[found.end() :] for line in lines if (found := _HEADING.match(line)))))
+
+
+def _is_telling(line: str) -> bool:
+    """A bare `AssertionError` or `FAIL` says too little to go by alone."""
+    return len(line.split()) > 2
 
 
 def run_of(step: Step) -> Run | None:
@@ -98,7 +118,7 @@ def run_of(step: Step) -> Run | None:
     started = [call for call in calls(step.action.content) if is_script(call) or is_runner(call)]
     if not started:
         return None
-    lines = _failure_lines(step, all(map(is_runner, started)))
+    lines = _failure_lines(step, started)
     filtered = any(call.piped and call.program in _FILTERS for call in calls(step.action.content))
     if filtered and passed is None and not (lines and step.observation):
         # A filter may have hidden the failure.
@@ -106,49 +126,37 @@ def run_of(step: Step) -> Run | None:
     return _run(_subject(started[-1]), lines, passed, tuple(map(_subject, started[:-1])))
 
 
-def runs_of(steps: Sequence[Step]) -> list[Run | None]:
-    """`run_of` each step, with hindsight: a script's output is a failure if the Dev answers that it is still wrong."""
-    runs = [run_of(step) for step in steps]
-    quiet = {
-        index: (run.subject, _NOISE.sub("_", steps[index].observation[-MAX_LINE:]))
-        for index, run in enumerate(runs)
-        if run and not run.failure and run.passed is None and not _SAYS_PASSED.search(steps[index].observation[-80:])
-    }
-    answers = ((index, steps[index + 1].reply) for index in quiet if index + 1 < len(steps))
-    wrong = {quiet[index] for index, reply in answers if reply and _STILL_WRONG.search(reply.text[:160])}
-    for index, (subject, output) in quiet.items():
-        if (subject, output) in wrong and output.strip() and (run := runs[index]):
-            runs[index] = run._replace(failure=frozenset([output]), error=output.strip().rpartition("\n")[2])
-    return runs
-
-
 def _run(subject: str, lines: list[str], passed: int | None, before: tuple[str, ...] = ()) -> Run:
     lines = [line.strip()[:MAX_LINE] for line in lines if line.strip()][-MAX_LINES:]
     exceptions = (line for line in reversed(lines) if _EXCEPTION.match(line) and not line.startswith("Error"))
-    error = next(exceptions, lines[-1] if lines else "")
-    return Run(subject, frozenset(map(_without_noise, lines)), error, passed, before)
+    error = next(chain(exceptions, filter(_HEADING.match, reversed(lines)), lines[-1:]), "")
+    return Run(subject, frozenset(map(without_noise, lines)), error, passed, before)
 
 
 @lru_cache(maxsize=4096)
-def _without_noise(line: str) -> str:
+def without_noise(line: str) -> str:
     return _NOISE.sub("_", line)
 
 
 def _subject(call: Call) -> str:
     program = call.program.rstrip("0123456789.")
-    if not is_runner(call) and (call.arguments in ((), ("-",)) or not {"-c", "-e"}.isdisjoint(call.arguments[:2])):
+    reads_input = call.arguments in ((), ("-",)) and "." not in program
+    if not is_runner(call) and (reads_input or not {"-c", "-e"}.isdisjoint(call.arguments[:2])):
         return program + _INLINE
     words = [program, *(re.sub(r"_v\d+(?=\.\w+$)", "", operand) for operand in call.operands)]
     return " ".join(words[1:] if words[1:] and program == "python" else words)[:MAX_LINE]
 
 
-def _failure_lines(step: Step, only_runners: bool) -> list[str]:
+def _failure_lines(step: Step, started: list[Call]) -> list[str]:
+    only_runners = all(map(is_runner, started))
     status, raised = step.test_status, "Traceback (most recent call last)" in step.observation
     if status and status.passed and not status.failed and (only_runners or not (step.exit_code or raised)):
         return []
     output = _COLOUR.sub("", step.observation) if "\x1b" in step.observation else step.observation
     crashed = bool(step.exit_code or (status and status.failed)) or raised
-    if crashed and (lines := [line for ecosystem in all_ecosystems() for line in ecosystem.failure_lines(output)]):
+    # Reading an output in every language is the dearest part of `distill`, so a runner's own language goes first.
+    own = runners_of(started[0]) if len(started) == 1 else ()
+    if crashed and (lines := _read(output, own) or _read(output, all_ecosystems())):
         return [*_BARE_ASSERT.findall(output), *lines] if "AssertionError" in lines else lines
     lines = _script_verdict(output, crashed)
     if lines or not step.exit_code:
@@ -156,13 +164,18 @@ def _failure_lines(step: Step, only_runners: bool) -> list[str]:
     return [f"exit code {step.exit_code}", output.rstrip().rpartition("\n")[2]]
 
 
+def _read(output: str, ecosystems: Iterable[Ecosystem]) -> list[str]:
+    return [line for ecosystem in ecosystems for line in ecosystem.failure_lines(output)]
+
+
 def _script_verdict(output: str, crashed: bool) -> list[str]:
     """The lines in which a script says that it failed. A script that exits 0 and ends on a success has passed."""
-    lines = [line[:MAX_LINE] for line in output[-6000:].splitlines() if line.strip()][-MAX_LINES:]
     if not any(word in output for word in _FAILURE_WORDS):
         return []
+    text = _LONE_HEADING.sub(r"\1 ", output[-6000:])
+    lines = [line[:MAX_LINE] for line in text.splitlines() if line.strip()][-MAX_LINES:]
     failed = [line for line in lines if _says_failed(line)]
-    ends_well = lines and lines[-1] not in failed and _SAYS_PASSED.search(lines[-1])
+    ends_well = lines and lines[-1] not in failed and SAYS_PASSED.search(lines[-1])
     if ends_well and not crashed:
         return [line for line in failed if "FAIL" in line or "❌" in line]
     return failed
@@ -172,5 +185,5 @@ def _says_failed(line: str) -> bool:
     """The first verdict in a line stands: `FAIL: expected success` fails, and `PASS: failed as it should` does not."""
     if not (failure := _SAYS_FAILED.search(line)) or _NO_FAILURES.search(line):
         return False
-    success = _SAYS_PASSED.search(line)
+    success = SAYS_PASSED.search(line)
     return not success or (failure.start() < success.start() and bool(_OUTRIGHT.fullmatch(failure[0])))

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
-from harnessforge.signals.actions import edits, is_source, waits
-from harnessforge.signals.failures import SUBMISSION, Run, runs_of
+from harnessforge.signals.actions import edits, is_source, names, only_tidies, takes_back, waits
+from harnessforge.signals.failures import SUBMISSION, Run
+from harnessforge.signals.hindsight import runs_of
 
 Ending = Literal["passed", "gained", "changed", "open"]
 """`gained`: more tests pass, though not all. `changed`: another error took its place. `open`: no end was seen."""
@@ -18,6 +19,9 @@ class Streak:
     """The runs that showed one failure."""
 
     run: Run
+    """The latest."""
+    first: frozenset[str]
+    """The failure as it first showed."""
     turns: list[int]
     subjects: set[str]
     changed: bool = False
@@ -31,19 +35,38 @@ class Streak:
     """The turns after the first at which the failure came back after a change."""
     gained: bool = False
     """What it was seen in has since passed, or passed more tests."""
+    retried: bool = False
+    """It has outlived a fix, and was not merely met by one new script after another."""
+    touched: set[str] = field(default_factory=set)
+    """The files changed since it last showed."""
+
+    def is_stuck(self, settings: SignalSettings) -> bool:
+        return self.retried and 1 + len(self.attempt_turns) >= settings.stuck_failures
+
+    def is_rerun(self, run: Run) -> bool:
+        return not self.subjects.isdisjoint([run.subject, *run.before])
+
+    def goes_on_with(self, run: Run) -> bool:
+        """After a pass, the same error from a new script is a new case, unless it had already proved hard to fix."""
+        if self.gained and not (run.telling and (self.retried or self.is_rerun(run))):
+            return False
+        return run.repeats(self.run) or run.failure == self.first
 
     def came_back(self, run: Run, command: str, turn: int) -> None:
-        if self.subjects.isdisjoint([run.subject, *run.before]):
-            # A command that sets up a new case and runs it is a further test, and no attempt at a fix.
-            changed = self.changed and not edits(command)
-            self.subjects.add(run.subject)
+        rerun = self.is_rerun(run)
+        fixed = any(is_source(path) and not names(command, path) for path in self.touched)
+        if rerun:
+            attempt = self.changed or self.script_ran or (run.inline and command != self.command)
         else:
-            changed = self.changed or self.script_ran
-        if changed or (run.inline and command != self.command):
+            attempt = fixed or (self.changed and not run.inline)
+        if attempt:
             self.attempt_turns.append(turn)
+            self.retried |= rerun or fixed
+        self.subjects.add(run.subject)
+        self.touched.clear()
         self.turns.append(turn)
         self.run, self.command, self.end, self.ending = run, command, turn, "open"
-        self.changed = self.script_ran = False
+        self.changed = self.script_ran = self.gained = False
 
     def gave_way(self, run: Run, turn: int) -> None:
         more = run.subject == self.run.subject and (run.passed or 0) > (self.run.passed or 0)
@@ -55,31 +78,48 @@ class Streak:
 class Streaks:
     """Fed step by step. A run ends only the streaks of its own subject: a helper script that works fixes nothing."""
 
-    def __init__(self, memory: int) -> None:
+    def __init__(self, settings: SignalSettings) -> None:
         self.all: list[Streak] = []
         self._live: list[Streak] = []
-        self._memory = memory
+        self._settings = settings
 
     def add(self, step: Step, run: Run | None) -> None:
         command, turn = step.action.content, step.turn_id
-        if step.files_touched or step.action.type == "edit_file" or (run and edits(command)):
+        if _is_edit(step, run):
             for streak in self._live:
                 streak.changed = True
-                streak.edited.update(dict.fromkeys(step.files_touched))
+                streak.touched.update(step.files_touched)
+                if not streak.gained:
+                    streak.edited.update(dict.fromkeys(step.files_touched))
+            if takes_back(command):
+                # A failure that returns because its fix was taken out is expected.
+                self._live = [streak for streak in self._live if not streak.gained]
         if run is None:
             return
-        self._live = [streak for streak in self._live if turn - streak.end <= self._memory and not streak.gained]
+        self._live = [streak for streak in self._live if self._may_return(streak, turn)]
         # A failure that comes back was only hidden by the other error, so its streak goes on.
-        known = next((streak for streak in reversed(self._live) if run.repeats(streak.run)), None)
+        known = next((streak for streak in reversed(self._live) if streak.goes_on_with(run)), None)
         for streak in self._live:
             streak.script_ran |= not (step.snapshot or run.failure or run.passed is not None)
-            if streak is not known and _covers(run, streak):
+            if streak is not known and not streak.gained and _covers(run, streak):
                 streak.gave_way(run, turn)
         if known and (known.changed or not waits(command)):
             known.came_back(run, command, turn)
         elif run.failure and not known:
-            self.all.append(Streak(run, [turn], {run.subject}, command=command, end=turn))
+            self.all.append(Streak(run, run.failure, [turn], {run.subject}, command=command, end=turn))
             self._live.append(self.all[-1])
+
+    def _may_return(self, streak: Streak, turn: int) -> bool:
+        """A pass may come from a weaker check or half a fix. But a loop that was got out of stays closed."""
+        closed = streak.gained and (streak.ending == "gained" or streak.is_stuck(self._settings))
+        return turn - streak.end <= self._settings.failure_memory and not closed
+
+
+def _is_edit(step: Step, run: Run | None) -> bool:
+    command = step.action.content
+    if run and only_tidies(command):
+        return any(map(is_source, step.files_touched))
+    return bool(step.files_touched or step.action.type == "edit_file" or (run and edits(command)))
 
 
 def _covers(run: Run, streak: Streak) -> bool:
@@ -116,7 +156,7 @@ class KeyError_(NamedTuple):
 
 
 def _streaks(steps: Sequence[Step], runs: Sequence[Run | None] | None, settings: SignalSettings) -> list[Streak]:
-    streaks = Streaks(settings.failure_memory)
+    streaks = Streaks(settings)
     for step, run in zip(steps, runs_of(steps) if runs is None else runs, strict=True):
         streaks.add(step, run)
     return streaks.all
@@ -128,7 +168,7 @@ def stuck_segments(
     """Where one failure outlived several attempts to fix it. `runs` spares a caller that has them a second reading."""
     segments: list[StuckSegment] = []
     for streak in _streaks(steps, runs, settings):
-        if 1 + len(streak.attempt_turns) < settings.stuck_failures or (segments and streak.end <= segments[-1].end):
+        if not streak.is_stuck(settings) or (segments and streak.end <= segments[-1].end):
             continue
         during = [step for step in steps if streak.turns[0] <= step.turn_id < max(streak.end, streak.turns[-1] + 1)]
         segments.append(
