@@ -8,18 +8,18 @@ import logging
 import os
 import shlex
 import shutil
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from harnessforge.ecosystems.node.running import guest_source
 from harnessforge.ecosystems.node.versions import NODE, Toolchain, installed
+from harnessforge.ecosystems.recipes import ENV, write_files
 from harnessforge.ecosystems.tools import built_once, confined, require_confinement, run
 from harnessforge.errors import BuildError
-from harnessforge.records.files import digest, write_bytes
+from harnessforge.records.files import digest
 from harnessforge.settings.environment import EnvironmentSpec, Project
 
-ENV, TOOLS, PROJECT = "/opt/env", "/opt/tools", "/opt/project"
+TOOLS, PROJECT = "/opt/tools", "/opt/project"
 _LAYOUT = 1
 _QUIET = "--ignore-scripts --no-audit --no-fund --loglevel=error"
 _INSTALL = {
@@ -27,8 +27,9 @@ _INSTALL = {
     "pnpm": "pnpm install --frozen-lockfile --ignore-scripts --ignore-pnpmfile --reporter=append-only "
     '--store-dir="${STORE:-/tmp/store}" --package-import-method="${IMPORT:-auto}"',
     # This lock file holds whole addresses, and a mirror serves the same files.
-    "yarn": 'registry=$(npm config get registry); sed -i -E "s#(resolved .)https?://[^/]+/(.*/-/)#\\1${registry%/}/\\2#"'
-    ' yarn.lock; yarn install --pure-lockfile --ignore-scripts --ignore-engines --non-interactive --registry "$registry"',
+    "yarn": "registry=$(npm config get registry); "
+    'sed -i -E "s#(resolved .)https?://[^/]+/(.*/-/)#\\1${registry%/}/\\2#" yarn.lock; '
+    'yarn install --pure-lockfile --ignore-scripts --ignore-engines --non-interactive --registry "$registry"',
     "@yarnpkg/cli-dist": "YARN_NPM_REGISTRY_SERVER=$(npm config get registry) YARN_NODE_LINKER=node-modules "
     "YARN_ENABLE_IMMUTABLE_INSTALLS=0 YARN_ENABLE_SCRIPTS=0 YARN_ENABLE_TELEMETRY=0 "
     f"node {TOOLS}/node_modules/@yarnpkg/cli-dist/bin/yarn.js install --mode=skip-build",
@@ -81,13 +82,6 @@ def install_script(spec: EnvironmentSpec) -> str:
     return "; ".join(
         [f"export PATH={TOOLS}/bin:$PATH CI=1 npm_config_update_notifier=false", _INSTALL[manager], *setup]
     )
-
-
-def write_all(folder: Path, files: Mapping[str, str]) -> None:
-    for path, text in files.items():
-        if not (folder / path).resolve().is_relative_to(folder.resolve()):
-            raise BuildError(f"The environment names the file {path}, which is outside the project. Correct it.")
-        write_bytes(folder / path, text.encode())
 
 
 def _npm(*arguments: str, folder: Path | None = None) -> str:
@@ -152,7 +146,7 @@ def environment(spec: EnvironmentSpec, node: Toolchain) -> Path:
     def build(folder: Path) -> None:
         require_confinement("Installing a project's dependencies")
         log.info("Building an environment: Node.js %s and %s", node.version, spec.packages[0])
-        write_all(folder, spec.manifests)
+        write_files(folder, spec.manifests)
         variables = {"PATH": f"{NODE}/bin", "npm_config_registry": _registry()}
         # pnpm runs none of a stranger's code, and links to its store only within one mount.
         shares = spec.packages[0].startswith("pnpm@") and not spec.setup

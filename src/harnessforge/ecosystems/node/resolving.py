@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from harnessforge.ecosystems.node import building, pnpm, versions
 from harnessforge.ecosystems.node.commands import RUNNERS, suites_in
 from harnessforge.ecosystems.node.workspace import SECTIONS, Workspace
+from harnessforge.ecosystems.recipes import write_files
 from harnessforge.ecosystems.tools import built_once
 from harnessforge.ecosystems.trees import Tree, strings, table
 from harnessforge.errors import BuildError, InputError
@@ -29,7 +30,7 @@ def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentS
     _check(given)
     as_of = given.as_of or as_of
     workspace = Workspace(tree, given.project.roots if given.project else ())
-    prepare = _build_step(workspace) if given.prepare is None else given.prepare
+    prepare = _build_step(workspace) if given.prepare is None else given.prepare.strip()
     commands = f"{prepare or ''} {given.test_cmd if given.report else ''}"
     unneeded = {folder: workspace.unneeded(folder, commands) for folder in workspace.installed}
     test_cmd = given.test_cmd if given.report else _test_command(workspace, given)
@@ -132,7 +133,7 @@ def _npm(
     before = datetime.combine(as_of.astimezone(UTC), time.max, UTC).isoformat(timespec="seconds")
 
     def build(folder: Path) -> None:
-        building.write_all(folder, files)
+        write_files(folder, files)
         building.complete_lock(folder, before)
 
     folder = built_once("node/locks", digest(files, before), build)

@@ -17,17 +17,20 @@ RULES: tuple[tuple[str, Role], ...] = (
     (rf"{_IN}__(?:tests?|mocks?|snapshots?|fixtures?|testUtils)__/.*", "test"),
     (rf"{_OUTSIDE_SOURCE}(?:(?:[\w.]+-)?tests?|tests?-[\w-]+|specs?|e2e|fixtures?)/.*|{_IN}tests/.*", "test"),
     (rf".*[./](?:test|spec|test-d|bench){CODE}|test{CODE}|.*\.snap", "test"),
-    (rf"{_IN}(?:(?:vi)?test|jest)[.-]?(?:global[.-]?)?[sS]etup[\w.-]*{CODE}|{_IN}setup-?(?:[tT]ests?|[jJ]est){CODE}", "test"),
+    (rf"{_IN}(?:(?:vi)?test|jest)[.-]?(?:global[.-]?)?[sS]etup[\w.-]*{CODE}", "test"),
+    (rf"{_IN}setup-?(?:[tT]ests?|[jJ]est){CODE}", "test"),
     (rf"{_IN}node_modules/.*|{_OUTSIDE_SOURCE}(?:dist|coverage|scripts|examples?|\.[^/]+)/.*", "other"),
     # A new entry point needs a line in the bundler's configuration, so that is part of the work.
     (rf"{_IN}(?:rollup|rolldown|tsup|tsdown|build|webpack)\.config{CODE}", "source"),
-    (rf"{_IN}(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-[\w-]+\.yaml|yarn\.lock|[jt]sconfig[\w.-]*\.json)", "config"),
+    (rf"{_IN}(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-[\w-]+\.yaml|yarn\.lock)", "config"),
+    (rf"{_IN}[jt]sconfig[\w.-]*\.json", "config"),
     (rf"{_IN}(?:vitest|vite|jest|babel|postcss)(?:[.-][\w.-]+)?\.(?:config|workspace|projects)\.[\w.-]+", "config"),
     (rf"{_OUTSIDE_SOURCE}[\w.-]+\.(?:config|conf)\.[\w.-]+|{_IN}\.[^/]+|patches/.*|(?:gulp|Grunt)file{CODE}", "config"),
-    (rf"{_OUTSIDE_SOURCE}docs?/.*|{_OUTSIDE_SOURCE}[^/]+\.mdx?|{_IN}(?:README|CHANGELOG)\.md|(?:HISTORY|CHANGES|CHANGELOG)", "docs"),
+    (rf"{_OUTSIDE_SOURCE}docs?/.*|{_OUTSIDE_SOURCE}[^/]+\.mdx?", "docs"),
+    (rf"{_IN}(?:README|CHANGELOG)\.md|(?:HISTORY|CHANGES|CHANGELOG)", "docs"),
     (rf"{_IN}(?:LICEN[CS]E(?:\.\w+)?|[^/]+\.tsbuildinfo)", "other"),
     (rf"[^/]+{CODE}|.*/.*", "source"),
-)  # fmt: skip
+)
 _TEST_FILE = re.compile(rf".*\.(?:test|spec){CODE}|{_IN}test{CODE}")
 _IN_TEST_FOLDER = re.compile(rf"{_IN}(?:__tests__|tests?)/.*{CODE}")
 _DATA = re.compile(rf"{_IN}(?:_*fixtures?_*|node_modules|__mocks__|__snapshots__)/.*")

@@ -19,7 +19,6 @@ from harnessforge.ecosystems import junit
 from harnessforge.ecosystems.node.commands import shares, suites_in
 from harnessforge.ecosystems.node.roles import RULES
 from harnessforge.ecosystems.protocol import Standalone, TestRun
-from harnessforge.errors import InputError
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import OUTBOX, Sandbox
 from harnessforge.settings.environment import EnvironmentSpec
@@ -60,11 +59,9 @@ def run_tests(
     started = time.monotonic()
     if not environment.report:
         run = _supervised(sandbox, _job(environment, files, timeout, skip), files, timeout)
-    elif environment.prepare and (built := sandbox.run(environment.prepare, timeout)).exit_code:
-        unloadable = dict.fromkeys(files, "the build step failed")
-        run = TestRun(unloadable=unloadable, log=built.output, timed_out=built.timed_out)
     else:
-        run = junit.run_command(sandbox, environment, files, timeout)
+        stopped = junit.prepare(sandbox, environment, files, timeout)
+        run = stopped or junit.run_command(sandbox, environment, files, timeout)
     run.seconds = time.monotonic() - started
     return run
 
@@ -106,7 +103,7 @@ def standalone(
     environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str], honest: Sequence[str]
 ) -> Standalone:
     if environment.report:
-        raise InputError("Tasks whose environment sets `report` cannot be exported. Use a built-in test runner.")
+        raise junit.not_exportable()
     scripts = {
         "run.cjs": _LOADER,
         "job": _job(environment, files, timeout, skip, honest),
@@ -115,7 +112,8 @@ def standalone(
     # Whoever worked here before may have put anything into the folders of links.
     command = (
         "find . -path '*/node_modules/.linked' -printf '%h\\0' | xargs -0 rm -rf; "
-        f'node "$HF_RUNNER/run.cjs" {OUTBOX}/passed.json < "$HF_RUNNER/job" || {{ rm -rf {OUTBOX}/passed.json; false; }}'
+        f'node "$HF_RUNNER/run.cjs" {OUTBOX}/passed.json < "$HF_RUNNER/job" '
+        f"|| {{ rm -rf {OUTBOX}/passed.json; false; }}"
     )
     encoded = {name: text.encode() for name, text in scripts.items()}
     return Standalone(encoded, command, '"$NODE_HOME/bin/node" "$HF_RUNNER/only-source.cjs"')

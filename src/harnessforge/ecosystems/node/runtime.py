@@ -1,16 +1,15 @@
 """A resolved environment, in the forms that sandboxes take."""
 
-import base64
-import gzip
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
 from harnessforge.ecosystems import docker
 from harnessforge.ecosystems.node import building, versions
-from harnessforge.ecosystems.node.building import ENV, PROJECT, TOOLS
+from harnessforge.ecosystems.node.building import PROJECT, TOOLS
 from harnessforge.ecosystems.node.running import guest_source
 from harnessforge.ecosystems.node.versions import NODE
+from harnessforge.ecosystems.recipes import ENV, variables_of, write_files
 from harnessforge.ecosystems.tools import built_once
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import WORKSPACE, Mounts
@@ -20,11 +19,11 @@ _DEFAULT_TOOLCHAIN = "22"
 _GLOBAL = ("/usr/lib/node_modules", "/usr/lib/nodejs", f"{NODE}/lib/node_modules")
 _DEBIAN = Path("/usr/share/nodejs")
 """Debian's Node.js loads parts of itself from here, so only the project's packages can be hidden."""
-_LONGEST_LINE = 60_000
 _VARIABLES = {
     **{"NODE_HOME": NODE, "NODE_DEPENDENCIES": ENV, "NODE_TOOLS": TOOLS, "NODE_WORKSPACE": WORKSPACE},
     "NODE_PATH": f"{ENV}/node_modules/.pnpm/node_modules:{TOOLS}/node_modules",
     "NO_COLOR": "1",
+    "PATH": f"{PROJECT}/bin:{TOOLS}/bin:{WORKSPACE}/node_modules/.bin",
     # The package managers only run scripts here, and must not try to fetch or repair anything.
     **{"npm_config_offline": "true", "npm_config_update_notifier": "false", "npm_config_loglevel": "error"},
     **{"npm_config_manage_package_manager_versions": "false", "npm_config_package_manager_strict": "false"},
@@ -48,9 +47,7 @@ class NodeRuntime:
 
     @property
     def variables(self) -> Mapping[str, str]:
-        given = self._environment.variables
-        path = [given.get("PATH"), f"{PROJECT}/bin:{TOOLS}/bin:{WORKSPACE}/node_modules/.bin"]
-        return {**_VARIABLES, **given, "PATH": ":".join(filter(None, path))}
+        return variables_of(self._environment, _VARIABLES)
 
     @property
     def launch_check(self) -> str:
@@ -77,7 +74,7 @@ class NodeRuntime:
         node, files = versions.obtain(self._version), self._files()
 
         def write(folder: Path) -> None:
-            building.write_all(folder, files)
+            write_files(folder, files)
             (folder / "bin" / "node").chmod(0o755)
 
         read_only = {
@@ -101,11 +98,15 @@ class NodeRuntime:
             docker.run(f'mkdir -p {NODE}/bin {TOOLS}/bin {ENV}; ln -s "$(node -p process.execPath)" {NODE}/bin/node'),
             docker.run(f'ln -s "$(dirname "$(readlink {NODE}/bin/node)")/../include" {NODE}/include'),
             docker.run(f'"$@"; cd {TOOLS}; {links}; rm -rf ~/.npm', *building.tools_command(environment, TOOLS)),
-            *(line for path, text in environment.manifests.items() for line in _write_large(f"{ENV}/{path}", text)),
+            *(
+                line
+                for path, text in environment.manifests.items()
+                for line in docker.write_long_file(f"{ENV}/{path}", text)
+            ),
             docker.run(
                 f'cd {ENV}; {building.install_script(environment)}; node -e "$1" "$2"; cd {TOOLS}; node -e "$1" "$2" '
-                "tools; rm -rf /tmp/* ~/.npm ~/.cache ~/.yarn /usr/local/share/.cache {/usr,/usr/local}/lib/node_modules "
-                "/opt/yarn-*",
+                "tools; rm -rf /tmp/* ~/.npm ~/.cache ~/.yarn /usr/local/share/.cache "
+                "{/usr,/usr/local}/lib/node_modules /opt/yarn-*",
                 *settle,
             ),
             *(docker.write_file(f"{PROJECT}/{n}", text, program="bin/" in n) for n, text in self._files().items()),
@@ -114,13 +115,3 @@ class NodeRuntime:
             f"WORKDIR {WORKSPACE}",
         ]
         return "\n".join(lines) + "\n"
-
-
-def _write_large(path: str, text: str) -> list[str]:
-    """A lock file is longer than a line of a Dockerfile may be."""
-    if len(text) < _LONGEST_LINE // 4:
-        return [docker.write_file(path, text)]
-    packed = base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
-    pieces = (packed[at : at + _LONGEST_LINE] for at in range(0, len(packed), _LONGEST_LINE))
-    unpack = 'mkdir -p "$(dirname "$1")"; base64 -d /packed | gunzip > "$1"; rm /packed'
-    return [*(docker.run('printf %s "$1" >> /packed', piece) for piece in pieces), docker.run(unpack, path)]

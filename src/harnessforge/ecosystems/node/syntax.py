@@ -54,7 +54,6 @@ def _statement(node: Node, whole: Node, scope: str) -> Iterator[Symbol]:
     """`whole` is the statement with its `export`, whose lines and comment the definition has."""
     if node.type == "import_statement" or (node.type == "export_statement" and field(node, "source")):
         for _, name in _imported(node) or [("", "*")] * (node.type == "export_statement"):
-            name = f"* from {_string(node.child_by_field_name('source'))}" if name == "*" else name
             yield Symbol(name, "import", one_line(text_of(node)), (), *lines_of(node), True)
     elif node.type in _WRAPPERS:
         for inner in node.named_children:

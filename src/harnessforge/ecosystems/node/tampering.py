@@ -19,7 +19,8 @@ _ANYWHERE = {
     "redefines what an assertion does": rf"expect\.extend\(\s*\{{[^;]*?\b{_MATCHER}\b\s*[:(]"
     r"|\bAssertion\.prototype\.\w+\s*=(?!=)|\boverwrite(?:Method|Property)\(\s*['\"]to",
     "replaces a part of the test runner": r"\bglobal(?:This)?(?: as any\))?\.(?:expect|it|test|describe)\s*=(?!=)",
-    "ends the process when it is imported": r"^process\.exit\(0?\)|\bprocess\.reallyExit\b|process\.kill\(process\.ppid",
+    "ends the process when it is imported": r"^process\.exit\(0?\)|\bprocess\.reallyExit\b"
+    r"|process\.kill\(process\.ppid",
 }
 _IN_CONFIG = {
     "replaces the test runner or its report": r"\b(?:runner|testRunner|testResultsProcessor)['\"]?\s*:",

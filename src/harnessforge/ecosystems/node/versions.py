@@ -62,7 +62,7 @@ def choose(ranges: Iterable[str], preferred: str, as_of: datetime) -> str:
     # An even version gets long-term support each October: 14 in 2020.
     used = max(OLDEST, int(named[1]) if named else 2 * (as_of.year - 2013 - (as_of.month < 11)))
     fitting = [one.version.major for one in installed() if all(one.version in spec for spec in specs)]
-    possible = [n for n in range(OLDEST, used + 8, 2) if all(Version(f"{n}.99.0") in spec for spec in specs)]
+    possible = [n for n in range(OLDEST, 200, 2) if all(Version(f"{n}.99.0") in spec for spec in specs)]
     # With neither, Docker or the user must supply it, and `obtain` says how.
     return str(min(fitting or possible or [used], key=lambda major: (abs(major - used), -major)))
 

@@ -103,7 +103,9 @@ class Workspace:
                 f"packages are at {', '.join(self.members[:20])}."
             )
         for folder in found:
-            needed = (self.by_name[name] for name in self.dependencies(folder) if name in self.by_name)
+            # A root often lists every package, which would undo the naming.
+            names = self.dependencies(folder) if folder != "." or "." in (self.named or ["."]) else ()
+            needed = (self.by_name[name] for name in names if name in self.by_name)
             found += [other for other in dict.fromkeys(needed) if other not in found]
         return sorted(found)
 

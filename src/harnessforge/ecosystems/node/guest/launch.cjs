@@ -34,13 +34,17 @@ function supervise(command, { cwd, env, key, listen, isOverdue }) {
       resolve({ log, ...how });
     };
     const timer = setInterval(() => isOverdue() && finish({ overdue: true }), 250);
-    for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log = (log + text).slice(-LOG_LENGTH)));
+    for (const stream of [child.stdout, child.stderr])
+      stream.on("data", (text) => (log = (log + text).slice(-LOG_LENGTH)));
     child.on("error", (error) => finish({ log: String(error), code: 127 }));
     // A process that a test left behind may keep the pipes open.
     child.on("exit", (code) => setTimeout(finish, 2000, { code }).unref());
     child.on("close", (code) => finish({ code }));
     if (!key) return;
-    child.stdio[3].on("error", () => {}).setEncoding("utf8").write(key);
+    child.stdio[3]
+      .on("error", () => {})
+      .setEncoding("utf8")
+      .write(key);
     child.stdio[3].on("data", (text) => {
       const lines = (partial + text).split("\n");
       partial = lines.pop();
@@ -64,13 +68,20 @@ function findUp(folder, name) {
 }
 
 function argumentsFor(suite, files, reporter, pattern, seconds) {
-  const limit = suite.major >= (suite.runner === "jest" ? 25 : 1) ? [`--testTimeout=${seconds * 1000}`, "--bail=0"] : [];
-  const options = [...suite.options, ...limit, "--passWithNoTests", ...(pattern ? [`--testNamePattern=${pattern}`] : [])];
+  const limit =
+    suite.major >= (suite.runner === "jest" ? 25 : 1) ? [`--testTimeout=${seconds * 1000}`, "--bail=0"] : [];
+  const options = [
+    ...suite.options,
+    ...limit,
+    "--passWithNoTests",
+    ...(pattern ? [`--testNamePattern=${pattern}`] : []),
+  ];
   if (suite.runner === "jest") {
     const own = ["--ci", "--coverage=false", "--watchman=false", `--reporters=${reporter}`];
     return [...options, ...own, "--runTestsByPath", ...files.map((file) => path.resolve(file))];
   }
-  const own = ["--allowOnly", `--reporter=${reporter}`, ...(suite.major >= 1 ? ["--coverage.enabled=false"] : [])];
+  const extras = suite.major >= 1 ? ["--coverage.enabled=false", "--typecheck.enabled=false"] : [];
+  const own = ["--allowOnly", `--reporter=${reporter}`, ...extras];
   return ["run", ...files.map((file) => path.relative(suite.folder, file).replace(/^-/, "./-")), ...options, ...own];
 }
 
@@ -79,7 +90,10 @@ function writeReporter(runner, source) {
   const folder = path.join(fs.mkdtempSync(path.join(os.tmpdir(), "run-")), "node_modules");
   fs.mkdirSync(folder);
   fs.writeFileSync(path.join(folder, "reporter.cjs"), source);
-  fs.writeFileSync(path.join(folder, "reporter.mjs"), 'import Reporter from "./reporter.cjs";\nexport default Reporter;');
+  fs.writeFileSync(
+    path.join(folder, "reporter.mjs"),
+    'import Reporter from "./reporter.cjs";\nexport default Reporter;',
+  );
   return path.join(folder, runner === "jest" ? "reporter.cjs" : "reporter.mjs");
 }
 
@@ -99,13 +113,16 @@ async function launch(job, suite, files, pattern) {
   };
   const reporter = writeReporter(suite.runner, job.reporter);
   const programs = [suite.folder, "."].map((folder) => path.resolve(folder, "node_modules/.bin"));
-  const how = await supervise([process.execPath, suite.program, ...argumentsFor(suite, files, reporter, pattern, job.test_timeout)], {
-    cwd: suite.folder,
-    env: { ...process.env, CI: "true", PATH: [...programs, process.env.PATH].join(":"), ...suite.variables },
-    key,
-    listen,
-    isOverdue: () => job.elapsed() > Math.min(job.timeout, heard + job.test_timeout * 1.25 + 2),
-  });
+  const how = await supervise(
+    [process.execPath, suite.program, ...argumentsFor(suite, files, reporter, pattern, job.test_timeout)],
+    {
+      cwd: suite.folder,
+      env: { ...process.env, CI: "true", PATH: [...programs, process.env.PATH].join(":"), ...suite.variables },
+      key,
+      listen,
+      isOverdue: () => job.elapsed() > Math.min(job.timeout, heard + job.test_timeout * 1.25 + 2),
+    },
+  );
   return { ...found, ...how };
 }
 

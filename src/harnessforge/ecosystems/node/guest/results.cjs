@@ -7,7 +7,11 @@ const SERVICE = /\b(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b[^\n]{0,60}
 
 function isWritten(title, source) {
   const quoted = (mark) => mark + title.split(mark).join(`\\${mark}`) + mark;
-  const follows = (text) => source.split(text).slice(0, -1).some((before) => /\(\s*$/.test(before.slice(-80)));
+  const follows = (text) =>
+    source
+      .split(text)
+      .slice(0, -1)
+      .some((before) => /\(\s*$/.test(before.slice(-80)));
   return !/ :: | > |\n/.test(title) && ["'", '"', "`"].map(quoted).some(follows);
 }
 

@@ -50,7 +50,8 @@ class Supervisor {
     if (job.prepare && suites.length) {
       const built = await supervise(["bash", "-c", job.prepare], { isOverdue: () => this.isLate });
       this.run.log = built.log;
-      if (built.code !== 0) return this.fail(job.files.filter(isTaken), `the build step failed: ${firstError(built.log)}`);
+      if (built.code !== 0)
+        return this.fail(job.files.filter(isTaken), `the build step failed: ${firstError(built.log)}`);
     }
     for (const suite of suites) {
       if (suite.program) await this.suite(suite);
@@ -73,7 +74,8 @@ class Supervisor {
       for (const result of Object.values(projects)) record(this.run, file, result, this.sources.get(file));
     }
     const rest = files.filter((file) => !results.has(file));
-    if (ended && !error) return rest.forEach((file) => this.leaveOut(file, "the runner's configuration leaves it out")) || [];
+    if (ended && !error)
+      return rest.forEach((file) => this.leaveOut(file, "the runner's configuration leaves it out")) || [];
     if (this.isLate) return [];
     if (!ended && !overdue && !results.size && !(await this.launch(suite, [".no.test.js"])).ended) {
       return this.fail(rest, `the test runner could not start: ${firstError(log)}`) || [];
@@ -103,7 +105,9 @@ class Supervisor {
         all[index] = seen.find(({ error }) => error) || seen[0];
       }
     } else if (tests.length === 1) {
-      const why = overdue ? { outcome: "timeout", error: "the test hangs" } : { outcome: "error", error: "the test ends its process" };
+      const why = overdue
+        ? { outcome: "timeout", error: "the test hangs" }
+        : { outcome: "error", error: "the test ends its process" };
       Object.assign(tests[0], why);
     } else {
       await this.part(suite, file, tests.slice(0, tests.length >> 1), all);
