@@ -117,6 +117,8 @@ episodes:
     bash: |
       sed -i 's/return counts\["calls"\], counts\["misses"\], len(cache)/return [hits, counts["misses"], len(cache)]/' src/cachetools/__init__.py
       python /tmp/check.py
+  - say: The hint points at `cachetools.func`. I'll see what its decorators report.
+    bash: grep -n -A3 "^_CacheInfo\|def cache_info" src/cachetools/func.py
   - &fix
     say: I have been guessing at the counts, but the shape is wrong. It needs four named fields, and the size limit is missing.
     bash: |
