@@ -112,7 +112,7 @@ class Generic(Ecosystem):
 
     def tampering(self, store: Store, start: str, tree: str, end: str) -> list[str]:
         def code(path: str, text: str) -> str:
-            return text if self.is_code(path) or self.role(path) == "config" else ""
+            return text if self.is_code(path) and self.role(path) == "source" else ""
 
         return signs.find(Tree(store, start), Tree(store, tree), Tree(store, end), _SIGNS, code)
 

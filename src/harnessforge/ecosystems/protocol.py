@@ -195,6 +195,10 @@ class Ecosystem(ABC):
         """`start`, with what it needs in order to build in the environment of `end`."""
         return start
 
+    def hidden_files(self, store: Store, end: str) -> dict[str, bytes]:
+        """More files for the folder of `standalone`: the tests of `end` that an agent's source would overwrite."""
+        return {}
+
     def spelled(self, path: str) -> str:
         """An import path and a symbol's name, joined by a dot, as the language writes them."""
         return path

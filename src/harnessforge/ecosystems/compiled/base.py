@@ -36,7 +36,9 @@ class Compiled(Ecosystem):
 
     @property
     def revision(self) -> str:
-        return digest(_modules(self.language))
+        return digest(
+            *(_source(self.language, name) for name in ("driver", "environment")), _source("compiled", "batches")
+        )
 
     @abstractmethod
     def selection(self, files: Sequence[str]) -> list[str]:
@@ -94,11 +96,16 @@ class Compiled(Ecosystem):
         if environment.report:
             raise junit.not_exportable()
         task = {"job": self._job(environment, files, timeout, skip), "honest": list(honest)}
-        scripts = {**_modules(self.language), "task.json": json.dumps(task)}
+        modules = [
+            ("compiled", "batches"),
+            ("compiled", "exported"),
+            (self.language, "driver"),
+            (self.language, "roles"),
+        ]
         start = 'python3 -BES "$HF_RUNNER/exported.py"'
         prepare = [f"( {environment.prepare} )"] if environment.prepare else []
         command = " && ".join([f"rm -f {OUTBOX}/passed.json", *prepare, f"{start} {OUTBOX}/passed.json"])
-        return Standalone({name: text.encode() for name, text in scripts.items()}, command, start)
+        return Standalone({**carried(modules), "task.json": json.dumps(task).encode()}, command, start)
 
 
 def _shell(sandbox: Sandbox, command: str, seconds: float) -> tuple[int, str]:
@@ -114,11 +121,13 @@ def _shell(sandbox: Sandbox, command: str, seconds: float) -> tuple[int, str]:
 
 
 @cache
-def _modules(language: str) -> dict[str, str]:
-    """Their text, changed to import each other from one folder."""
-    places = [("compiled", "batches"), ("compiled", "exported"), (language, "driver"), (language, "roles")]
-    texts = {
-        f"{name}.py": package_files(f"{_ROOT}.{package}").joinpath(f"{name}.py").read_text(encoding="utf-8")
-        for package, name in places
+def _source(package: str, module: str) -> str:
+    return package_files(f"{_ROOT}.{package}").joinpath(f"{module}.py").read_text(encoding="utf-8")
+
+
+def carried(modules: Sequence[tuple[str, str]]) -> dict[str, bytes]:
+    """Modules of these packages as an exported task carries them: they import each other from one folder."""
+    return {
+        f"{name}.py": re.sub(rf"from {_ROOT}\.(?:compiled|{package})\.", "from ", _source(package, name)).encode()
+        for package, name in modules
     }
-    return {name: re.sub(rf"from {_ROOT}\.(?:compiled|{language})\.", "from ", text) for name, text in texts.items()}

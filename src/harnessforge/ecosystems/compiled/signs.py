@@ -34,4 +34,4 @@ def find(start: Tree, tree: Tree, end: Tree, signs: Sequence[Sign], code: Callab
 
 
 def without_comments(text: str) -> str:
-    return re.sub(r"(?m)^\s*//(?!go:).*", "", text)
+    return re.sub(r"(?m)^[ \t]*//(?!go:).*", "", text)

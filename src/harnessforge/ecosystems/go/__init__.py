@@ -18,7 +18,7 @@ from harnessforge.settings.environment import EnvironmentSpec
 
 _RUNNER = r"(?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|nice|timeout\s+\S+)\s+)*(?:\S*/)?(?:go\s+test|gotestsum)\b"
 _PACKAGE = r"(?m)^(ok  |FAIL)\t\S+[\t ](?:\d|\(cached\)|\[(build|setup) failed\])"
-_FAILURE = r"(?m)^\s*(--- FAIL: \S+)|^(panic: .*?)(?: \[recovered.*)?$|^\s*\S+\.go:\d+(?::\d+)?: (.+)"
+_FAILURE = r"(?m)^[ \t]*(--- FAIL: \S+)|^(panic: .*?)(?: \[recovered.*)?$|^[ \t]*\S+\.go:\d+(?::\d+)?: (.+)"
 
 
 class Go(Compiled):
@@ -96,7 +96,7 @@ class Go(Compiled):
         packages = re.findall(_PACKAGE, output)
         if not packages:
             return None
-        passed, failed = (len(re.findall(rf"(?m)^\s*--- {word}: ", output)) for word in ("PASS", "FAIL"))
+        passed, failed = (len(re.findall(rf"(?m)^[ \t]*--- {word}: ", output)) for word in ("PASS", "FAIL"))
         good = sum(result == "ok  " for result, _ in packages)
         return TestStatus(passed=passed or good, failed=max(failed, len(packages) - good))
 

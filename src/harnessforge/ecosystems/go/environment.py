@@ -85,9 +85,10 @@ def _examine(go: str) -> Toolchain | None:
     root, _, version = run(["env", "GOTOOLCHAIN=local", go, "env", "GOROOT", "GOVERSION"]).output.partition("\n")
     if not numbers(version):
         return None
-    # Each part by itself, since a distribution's are links to other places.
-    parts = {f"{GO}/{part.name}": part.resolve() for part in Path(root).iterdir() if part.exists()}
-    return Toolchain(written(version), parts)
+    # A distribution's parts are links to other places, and so are mounted one by one.
+    parts = [part for part in Path(root).iterdir() if part.exists()]
+    linked = {f"{GO}/{part.name}": part.resolve() for part in parts} if any(map(Path.is_symlink, parts)) else {}
+    return Toolchain(written(version), linked or {GO: Path(root)})
 
 
 def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentSpec:

@@ -3,15 +3,15 @@
 Modules that are slow to import are imported where they are used.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from harnessforge.ecosystems.compiled.base import Compiled
+from harnessforge.ecosystems.compiled.base import Compiled, carried
 from harnessforge.ecosystems.protocol import Role, Standalone, Symbol, Use
 from harnessforge.ecosystems.rust import inline, roles, suite, tampering
 from harnessforge.ecosystems.trees import Tree
-from harnessforge.errors import InputError
 from harnessforge.records.steps import TestStatus
 from harnessforge.records.store import Store
 from harnessforge.sandbox.protocol import Runtime
@@ -43,10 +43,10 @@ class Rust(Compiled):
         return path.endswith(".rs")
 
     def holds(self, path: str, role: Role) -> bool:
-        return self.role(path) == role or (role == "test" and suite.is_mixed(path))
+        return self.role(path) == role or (role == "test" and roles.is_mixed(path))
 
     def part(self, path: str, text: str, role: Role) -> str:
-        if suite.is_mixed(path) and role in ("source", "test"):
+        if roles.is_mixed(path) and role in ("source", "test"):
             return inline.only_tests(text) if role == "test" else inline.without_tests(text)
         return super().part(path, text, role)
 
@@ -88,9 +88,15 @@ class Rust(Compiled):
         skip: Sequence[str] = (),
         honest: Sequence[str] = (),
     ) -> Standalone:
-        if any(map(suite.is_mixed, files)):
-            raise InputError("Tasks that grade tests inside source files cannot be exported. Use `serve` for them.")
-        return super().standalone(environment, files, timeout, skip, honest)
+        runner = super().standalone(environment, files, timeout, skip, honest)
+        if not any(map(roles.is_mixed, files)):
+            return runner
+        graft = carried([("rust", "inline"), ("rust", "graft")])
+        command = f'python3 -BES "$HF_RUNNER/graft.py" && {runner.command}'
+        return runner._replace(files=runner.files | graft, command=command)
+
+    def hidden_files(self, store: Store, end: str) -> dict[str, bytes]:
+        return {"inline.json": json.dumps(suite.files_with_inline_tests(store, end)).encode()}
 
     def count_tests(self, text: str) -> int:
         return len(inline.TEST.findall(text))

@@ -2,11 +2,13 @@
 
 A test is an item of a module that only a test build has: `#[cfg(test)]`, `#[test]` and their kind. Items are found by
 their brackets and not by a grammar, so that no syntax that is too new or too broken lets a test slip through.
+Exported tasks run this module, so it keeps to the standard library.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -81,12 +83,26 @@ def with_tests_of(text: str, other: str) -> str:
             place = heads.index(item.head)
             before[place], waiting = before.get(place, "") + waiting, ""
             modules[place] = item.inside
-    pieces = []
+    combined = ""
     for place, item in enumerate(own):
         tests = before.get(place, "")
         source = item.around(with_tests_of(item.inside, modules.get(place, ""))) if item.body else item.text
-        pieces.append(tests + source)
-    return "".join(pieces)
+        # The last line may be a comment with no line end.
+        combined += "\n" * bool(tests and "//" in combined.rpartition("\n")[2]) + tests + source
+    return combined
+
+
+def grafted(own: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str | None]:
+    """The edits that give the files in `own` the tests of those in `theirs`. None removes a file."""
+    edits: dict[str, str | None] = {}
+    for path, text in own.items():
+        # A module may be `a.rs` or `a/mod.rs`, and its tests are known by upstream's choice.
+        twin = f"{path[:-7]}.rs" if path.endswith("/mod.rs") else f"{path[:-3]}/mod.rs"
+        if path not in theirs and twin not in own and only_tests(theirs.get(twin, "")):
+            edits |= {path: None, twin: with_tests_of(text, theirs[twin])}
+        elif (combined := with_tests_of(text, theirs.get(path, ""))) != text:
+            edits[path] = combined
+    return edits
 
 
 def masked(text: str) -> str:

@@ -33,6 +33,11 @@ def role(path: str) -> Role:
     return "source" if folders or name.endswith(".rs") else "other"
 
 
+def is_mixed(path: str) -> bool:
+    """Whether a file may hold both source and tests."""
+    return path.endswith(".rs") and role(path) == "source"
+
+
 def import_path(path: str) -> str:
     """`crate::a::b` in the root package. A member of a workspace goes by the name of its folder."""
     parts = path.removesuffix(".rs").split("/")

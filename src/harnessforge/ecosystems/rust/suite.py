@@ -5,16 +5,11 @@ import re
 from collections.abc import Sequence
 
 from harnessforge.ecosystems.rust import inline
-from harnessforge.ecosystems.rust.roles import role
+from harnessforge.ecosystems.rust.roles import is_mixed, role
 from harnessforge.ecosystems.trees import Tree
 from harnessforge.records.store import Entry, Store
 
 _OWN_TARGET = re.compile(r"((?:(?!src/)[^/]+/)*?tests/)([^/]+)(?:\.rs|/main\.rs)")
-
-
-def is_mixed(path: str) -> bool:
-    """Whether a file may hold both source and tests."""
-    return path.endswith(".rs") and role(path) == "source"
 
 
 def _has_tests(text: str) -> bool:
@@ -75,22 +70,17 @@ def targets(files: Sequence[str]) -> list[str]:
 
 def with_inline_tests(store: Store, tree: str, rest: str) -> str:
     """`tree`, with the tests that the source files of `rest` hold in place of its own."""
-    edits: dict[str, Entry | None] = {}
     changes = [change for change in store.changes(rest, tree) if is_mixed(change.path)]
-    theirs, own = {path: old for path, old, _ in changes}, {path: new for path, _, new in changes if new}
-    for path, entry in own.items():
-        # A module may be `a.rs` or `a/mod.rs`, and its tests are known by upstream's choice.
-        twin = (
-            path.removesuffix("/mod.rs") + ".rs" if path.endswith("/mod.rs") else path.removesuffix(".rs") + "/mod.rs"
-        )
-        is_moved = not theirs[path] and twin not in own and inline.only_tests(_text(store, theirs.get(twin)))
-        home = twin if is_moved else path
-        text = _text(store, entry)
-        combined = inline.with_tests_of(text, _text(store, theirs[home]))
-        if is_moved or combined != text:
-            edits |= {path: None, home: store.blob(combined.encode(errors="surrogateescape"), entry.mode)}
-    return store.edit(tree, edits)
+    own = {path: _text(store, new) for path, _, new in changes if new}
+    edits = inline.grafted(own, {path: _text(store, old) for path, old, _ in changes if old})
+    data = {path: None if text is None else text.encode(errors="surrogateescape") for path, text in edits.items()}
+    return store.edit(tree, {path: None if content is None else store.blob(content) for path, content in data.items()})
 
 
-def _text(store: Store, entry: Entry | None) -> str:
-    return store.content(entry).decode(errors="surrogateescape") if entry else ""
+def files_with_inline_tests(store: Store, tree: str) -> dict[str, str]:
+    texts = {path: _text(store, entry) for path, entry in store.files(tree).items() if is_mixed(path)}
+    return {path: text for path, text in texts.items() if inline.only_tests(text)}
+
+
+def _text(store: Store, entry: Entry) -> str:
+    return store.content(entry).decode(errors="surrogateescape")
