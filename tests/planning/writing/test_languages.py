@@ -76,3 +76,12 @@ def test_in_typescript_a_new_export_and_its_message_are_stated(tmp_path):
     assert "joinURL(base: string): string" in written.description and "`No such base: {base}`" in written.description
     assert "Refuses an unknown base." in written.description
     assert history.check(written.description) == []
+
+
+def test_new_records_of_a_table_that_a_test_loops_over_are_examples(tmp_path):
+    old = "package net\n\nfunc TestSend(t *testing.T) {\n"
+    old += '\ttests := []struct {\n\t\tin string\n\t}{\n\t\t{"a"},\n\t}\n}\n'
+    files = {"net.go": GO_AFTER, "net_test.go": old.replace('{"a"},', '{"a"},\n\t\t{"../b"},')}
+    before = {"go.mod": "module net\n", "net.go": GO, "net_test.go": old}
+    written = History(tmp_path, ("Add retries", files), before=before, language="go").write()
+    assert '`{"../b"}`' in written.description and '{"a"}' not in written.description

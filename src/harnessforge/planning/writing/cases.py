@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harnessforge.disclosure import FileEdit
 from harnessforge.disclosure.edits import span
+from harnessforge.ecosystems.protocol import Symbol
 from harnessforge.planning.writing import brackets
 from harnessforge.planning.writing.prose import plain
 from harnessforge.planning.writing.reach import Reach
@@ -13,6 +14,8 @@ from harnessforge.planning.writing.reach import Reach
 MAX_CASE_CHARS = 260
 MAX_ROWS = 300
 _TOKEN = re.compile(r"\w+|\W")
+MAX_TABLE_LINES = 2000
+_RECORDS = re.compile(r"(?i:tests|cases|table)\b[^=(]*=.*[\[{]\s*$|^\s*\}\{\s*$")
 _TABLE = re.compile(r"\b(?:parametrize|parameterized(?:\.expand)?|each|params)\(")
 _ROW = re.compile(r"(?:[\w.]*param)?[(\[]")
 
@@ -34,6 +37,7 @@ def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
     old = set(_cases(edit, edit.old.split("\n"), span(before), is_old=True)) if before else set()
     known = {case.values for case in old}
     found = [c for c in dict.fromkeys(_cases(edit, edit.lines, span(reach.definition))) if c.values not in known]
+    found = found or list(dict.fromkeys(_records(edit, reach.definition)))
     waiting = {case: (_is_among(case, tests), set(_TOKEN.findall(case.values))) for case in found[:MAX_ROWS]}
     ordered: list[Case] = []
     seen: set[str] = set()
@@ -61,6 +65,20 @@ def _cases(edit: FileEdit, lines: list[str], where: range, is_old: bool = False)
         for row in brackets.split(rows, "([").entries if rows.startswith(("(", "[")) else []:
             if case := _case(columns, *brackets.one_line(row)):
                 yield case
+
+
+def _records(edit: FileEdit, test: Symbol) -> Iterator[Case]:
+    """The new rows of a table of records in a test or just above it, as is usual in Go and JavaScript."""
+    above = max(
+        (s.last_line for s in edit.symbols if s.kind == "function" and s.last_line < test.first_line), default=0
+    )
+    for line in (n for n in range(above + 1, test.last_line + 1) if _RECORDS.search(edit.lines[n - 1])):
+        table = "\n".join([edit.lines[line - 1].rstrip()[-1], *edit.lines[line : line + MAX_TABLE_LINES]])
+        for row in brackets.split(table, "[{").entries:
+            values, remark = brackets.one_line(row)
+            is_data = values.startswith("{") and not re.search(r"=>|\bfunc\b|\blambda\b", values)
+            if is_data and row not in edit.old and len(values) <= MAX_CASE_CHARS:
+                yield Case(values, plain(remark), ())
 
 
 def _case(columns: list[str], row: str, remark: str) -> Case | None:

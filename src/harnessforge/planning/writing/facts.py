@@ -88,7 +88,7 @@ def _is_step(statement: str) -> bool:
     """A short call, assignment or class that can be read without the test's private helpers."""
     if statement.startswith("class "):
         return len(statement) <= 2 * MAX_PART_CHARS
-    is_simple = re.fullmatch(r"(?!\w+ [^=]|warnings\.).*(?:\)| = .*)", statement) and " if " not in statement
+    is_simple = re.fullmatch(r"(?!\w+ [^=]|warnings\.|\.).*(?:\)| = .*)", statement) and " if " not in statement
     return bool(is_simple) and len(statement) <= MAX_PART_CHARS and not re.search(r"(?<![\w.])_\w+\(", statement)
 
 

@@ -99,6 +99,8 @@ class _Reader:
                 self._take_indented(indent)
             else:
                 self._begin(f"{lead.format((entry[3] or '').split(' ')[-1])} {entry[4]}", indent, item=True)
+        elif re.match(r"@(?:example|group|category|since|see|internal|public)\b", text):
+            self.open = None
         elif self.open:
             self.open.text = f"{self.open.text} {text}".strip()
         elif self.last and self._goes_on(self.last, text, indent):

@@ -39,7 +39,7 @@ def named_needs(surface: Surface, usage: Usage) -> Iterator[Need]:
         else:
             yield from _new_name(surface, usage, found)
     yield from _new_modules(surface, usage)
-    yield from _assigned_attributes(surface, usage)
+    yield from () if surface.compiled else _assigned_attributes(surface, usage)
     yield from _removed(surface, usage)
     yield from _replaced(surface, usage)
 
@@ -119,6 +119,7 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
     in_play = [member for member in family if leaf(member.symbol.name).lower() in usage.folded]
     if name in surface.fresh:
         needed = name in usage.members or (is_distinctive(name) and name in usage.foreign)
+        needed = needed and (bool(in_play) or surface.compiled or _stands_first(surface, usage, found, name))
     else:
         needed = name in usage.new_attributes and (bool(in_play) or surface.compiled)
         needed = needed and not any(f"{heir.symbol.name}.{name}" in found.edit.old_symbols for heir in family)
@@ -129,6 +130,16 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
         terms = (name, *_keywords(found, usage))
         gate = " Some tests run, and so can pass, only where it is true." if name in usage.gates else ""
         yield Need("name", path, f"{code(path)}: {_described(surface, found)}{gate}", terms, is_private(name), found)
+
+
+def _stands_first(surface: Surface, usage: Usage, found: Definition, name: str) -> bool:
+    """Whether a test that does not name `found` may mean it by `name`. Of several classes that gain a name, it means
+    one that it names, or else the most public: the others are part of the solution."""
+    rivals = [other for other in surface.touched if other.owner and leaf(other.symbol.name) == name]
+    if any(leaf(other.owner).lower() in usage.folded for other in rivals):
+        return False
+    paths = [(is_private(path), path.count(".")) for path in map(surface.path, [found, *rivals])]
+    return (paths[0][0], paths[0][1] + (leaf(found.symbol.name) != name)) <= min(paths[1:], default=(True, 99))
 
 
 def _changed(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need]:
@@ -161,7 +172,7 @@ def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tupl
         return
     names = {found.called, *(heir.symbol.name for heir in surface.family(found.edit, found.called))}
     called = any(name.lower() in usage.folded for name in names)
-    used = [name for name in added if name in usage.keywords and (called or _is_passed_on(surface, usage, name))]
+    used = [name for name in added if name in usage.keywords and (called or _is_passed_on(surface, usage, found, name))]
     breaks_calls = dropped or any("=" not in signatures.parameter(found.symbol, name) for name in added)
     if not used and not (old and usage.most_arguments(found.called) > (-1 if breaks_calls else len(old))):
         return
@@ -180,10 +191,11 @@ def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tupl
     yield Need("signature", path, statement, tuple(used), definition=found)
 
 
-def _is_passed_on(surface: Surface, usage: Usage, name: str) -> bool:
+def _is_passed_on(surface: Surface, usage: Usage, found: Definition, name: str) -> bool:
     """Whether a new keyword is taken by nothing that the test names, and so reaches its function through another."""
-    takers = (found for found in surface.touched if name in found.symbol.parameters)
-    return name in surface.fresh and not any(found.called.lower() in usage.folded for found in takers)
+    takers = (other for other in surface.touched if name in other.symbol.parameters)
+    is_unclaimed = name in surface.fresh and not any(other.called.lower() in usage.folded for other in takers)
+    return is_unclaimed and _stands_first(surface, usage, found, name)
 
 
 def _parameters(shown: list[str]) -> str:
