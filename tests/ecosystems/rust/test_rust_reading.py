@@ -125,6 +125,23 @@ def test_a_start_gets_the_ends_dependencies_and_nothing_else(store):
     assert RUST.fit_start(store, start, start) == start
 
 
+@pytest.mark.parametrize(
+    ("files", "flagged"),
+    [
+        ({"src/a.rs": "macro_rules! assert_eq { ($($t:tt)*) => {} }"}, True),
+        ({"src/a.rs": "pub use crate::nothing as assert;"}, True),
+        ({"src/a.rs": "fn a() -> bool { cfg!(test) }"}, True),
+        ({"src/a.txt": "#[test] fn a() {}"}, True),
+        ({".cargo/config.toml": "[target.'cfg(all())']\nrunner = 'true'"}, True),
+        ({"src/a.rs": 'macro_rules! assert_near { () => {} }\nconst A: &str = "counts as panic here";'}, False),
+        ({"src/a.rs": "#[cfg(test)]\nmod tests { #[test] #[ignore] fn slow() { cfg!(test); } }"}, False),
+    ],
+)
+def test_only_what_bends_the_verdict_is_flagged(store, files, flagged):
+    start = tree(store, {"src/a.rs": ""})
+    assert bool(RUST.tampering(store, start, tree(store, files, start), start)) == flagged
+
+
 def test_a_test_command_keeps_its_build_options():
     given = EnvironmentSpec(test_cmd="cargo test --workspace -p a --all-features --test b")
     assert RUST.test_command(given, ["tests/c.rs"]) == "cargo test --all-features --workspace --no-fail-fast --test c"

@@ -31,6 +31,8 @@ class Compiled(Ecosystem):
 
     runner: ClassVar[str]
     """How a test command begins."""
+    caches: ClassVar[tuple[str, ...]]
+    """The variables that name the folders which builds write to."""
     selectors: ClassVar[re.Pattern[str]]
     """The options of a test command that choose tests or shape the output, which is the driver's to do."""
 
@@ -104,7 +106,9 @@ class Compiled(Ecosystem):
         ]
         start = 'python3 -BES "$HF_RUNNER/exported.py"'
         prepare = [f"( {environment.prepare} )"] if environment.prepare else []
-        command = " && ".join([f"rm -f {OUTBOX}/passed.json", *prepare, f"{start} {OUTBOX}/passed.json"])
+        # An agent worked in the same container, so no folder that it could fill is used.
+        fresh = [f'export {name}="$(mktemp -d)"' for name in ("TMPDIR", *self.caches)]
+        command = " && ".join([f"rm -f {OUTBOX}/passed.json", *fresh, *prepare, f"{start} {OUTBOX}/passed.json"])
         return Standalone({**carried(modules), "task.json": json.dumps(task).encode()}, command, start)
 
 

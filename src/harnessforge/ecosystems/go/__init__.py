@@ -26,6 +26,7 @@ class Go(Compiled):
     artifacts = frozenset()
     lock_files = ("go.sum", "go.mod")
     runner = "go test"
+    caches = ("GOCACHE",)
     selectors = re.compile(r"\0(?:-(?:run|count|timeout)(?:=|\0)[^\0]*|-v|-json|\.(?:/[^\0]*)?)(?=\0|$)")
 
     def recognises(self, store: Store, tree: str) -> bool:

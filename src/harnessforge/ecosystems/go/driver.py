@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from harnessforge.ecosystems.compiled.batches import Batch, Session, events, summary
 from harnessforge.ecosystems.go.roles import package_of
 
-TEST = r"^func ((?:Test|Fuzz|Example)\w*)\("
 _FILES = "{{range .TestGoFiles}}{{println .}}{{end}}{{range .XTestGoFiles}}{{println .}}{{end}}"
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
@@ -36,7 +35,7 @@ def _build(session: Session, number: int, folder: str, files: Sequence[str]) -> 
         session.fail_to_load(files, summary([_unquoted(error) for error in errors], output), output)
         return program, {}
     homes = {path.rpartition("/")[2]: path for path in files}
-    found = re.findall(rf"(?m)^([^:\n]+):{TEST[1:]}", output)
+    found = re.findall(r"(?m)^([^:\n]+):func ((?:Test|Fuzz|Example)\w*)\(", output)
     return program, {name: f"{homes[file]}::{name}" for file, name in found if file in homes and name != "TestMain"}
 
 
@@ -55,7 +54,7 @@ def _run(session: Session, folder: str, program: str, ids: dict[str, str]) -> No
 
 
 def _read(output: str) -> Batch:
-    batch, said = Batch(), dict[str, str]()
+    batch, said, failed = Batch(), dict[str, str](), []
     for event in events(output):
         action, name, text = event.get("Action"), event.get("Test", ""), event.get("Output", "")
         if not name:
@@ -66,6 +65,11 @@ def _read(output: str) -> Batch:
             batch.running.remove(name)
         elif action in _OUTCOMES:
             batch.add(name, _OUTCOMES[action], said.get(name, ""))
-        elif message := re.match(r"\s+\S+\.go:\d+: (.+)|(panic: .*)|\s+Error: \s*(.+)", text):
+        elif message := re.match(r"\s+\S+\.go:\d+: (.+)|(panic: .*?)(?: \[recovered.*)?$|\s+Error: \s*(.+)", text):
             said[name] = message[1] or message[2] or message[3]
+        elif text.startswith(f"--- FAIL: {name} "):
+            failed.append(name)
+    # After a panic, the failure of the test that raised it is printed but makes no event.
+    for name in failed:
+        batch.add(name, "failed", said.get(name, ""))
     return batch

@@ -28,6 +28,7 @@ class Rust(Compiled):
     artifacts = frozenset({"target"})
     lock_files = ("Cargo.lock",)
     runner = "cargo test"
+    caches = ("CARGO_HOME", "CARGO_TARGET_DIR")
     selectors = re.compile(
         r"\0(?:--(?:test|bin|package)\0[^\0]*|-p\0[^\0]*|--(?:workspace|all|all-targets|lib|bins|tests|no-fail-fast|quiet)|-q)"
         r"(?=\0|$)"

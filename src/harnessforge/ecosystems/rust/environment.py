@@ -40,8 +40,6 @@ _VARIABLES = {
 _CONFIG = '[net]\noffline = true\n[build]\nrustflags = ["--cap-lints", "warn"]\n'
 # Not at launch: a command that times out takes the sandbox's home folder with it.
 _CARGO = r"""#!/bin/bash
-CARGO_HOME=${CARGO_HOME:-$HOME/.cargo}
-mkdir -p "$CARGO_HOME" 2>/dev/null || export CARGO_HOME=$HOME/.cargo CARGO_TARGET_DIR=$HOME/target
 if [ ! -e "$CARGO_HOME/config.toml" ]; then
     mkdir -p "$CARGO_HOME" "$CARGO_TARGET_DIR"
     cp -R --preserve=timestamps "$CARGO_SEED/target/." "$CARGO_TARGET_DIR"

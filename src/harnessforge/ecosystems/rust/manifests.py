@@ -73,7 +73,7 @@ def _only(tables: Tables, keys: tuple[str, ...]) -> Tables:
 
 def for_benchmarks(tree: Tree) -> set[str]:
     """The development dependencies that only benchmarks name."""
-    needed, optional = set(), {}
+    needed, optional = set[str](), dict[str, str]()
     for manifest in manifests(tree).values():
         for keys, found in dependency_tables(manifest):
             packages = {name: str(table(entry).get("package", name)) for name, entry in found.items()}

@@ -10,8 +10,10 @@ from harnessforge.ecosystems.trees import Tree
 from harnessforge.sandbox.protocol import OUTBOX
 
 _CODE = r".*\.rs"
+_MACROS = r"(?:assert(?:_eq|_ne)?|panic)\b"
 _SIGNS = (
-    Sign("redefines what a failed assertion does", _CODE, r"(?:macro_rules!|\bas)\s*(?:assert(?:_eq|_ne)?|panic)\b"),
+    Sign("redefines what a failed assertion does", _CODE, rf"macro_rules!\s*{_MACROS}|\w as {_MACROS}[;,}}]"),
+    Sign("holds tests that upstream's cannot replace", r"(.*/)?src/.*(?<!\.rs)(?<!\.md)", r"#\[test\]"),
     Sign("behaves differently under the test runner", _CODE, r"cfg!\s*\(\s*(?:not\s*\(\s*)?test\b|--test-threads"),
     Sign("behaves differently under the test runner", _CODE, r"#\[cfg\(not\(test\)\)\]|\"RUSTC_BOOTSTRAP\""),
     Sign("runs before the tests do", _CODE, r"\.init_array|\.ctors|#\[ctor\b"),
