@@ -1,12 +1,23 @@
 """Runs jobs side by side on threads. The heavy work is in sandboxes and endpoints, so threads are enough."""
 
 import queue
+import resource
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+_OPEN_FILES = 10_240
+
+
+def allow_open_files() -> None:
+    """An episode holds about five descriptors, and the usual soft limit is 1,024 on Linux and 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
 
 
 def side_by_side(

@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 import threading
 import time
 from email.utils import formatdate
@@ -191,6 +193,16 @@ def test_the_price_of_a_model_served_in_house_is_unknown(name):
         assert model.complete(PROMPT).usage.cost is None
     with pytest.raises(InputError, match=r"price .* is unknown"):
         model.require_price()
+
+
+def test_a_model_that_has_no_list_price_is_looked_up_once(tmp_path):
+    code = (
+        "import sys; from harnessforge.models import pricing_for; from harnessforge.settings import ModelSettings\n"
+        "print(pricing_for(ModelSettings(name='openai/hy3-internal')).known, 'genai_prices' in sys.modules)"
+    )
+    env = {"HARNESSFORGE_CACHE": str(tmp_path)}
+    answers = [subprocess.check_output([sys.executable, "-c", code], env=env, text=True) for _ in range(2)]
+    assert answers == ["False True\n", "False False\n"]
 
 
 @both

@@ -1,5 +1,7 @@
 import os
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -43,6 +45,49 @@ def test_changes_applied_as_edits_or_as_a_patch_give_the_other_tree(store, old_f
     if old != new:
         store.git("apply", "--cached", stdin=store.patch(old, new))
     assert store.git("write-tree").decode().strip() == new
+
+
+@given(file_sets, file_sets)
+def test_changes_deep_in_a_tree_are_those_that_git_lists(store, old_files, new_files):
+    old, new = (
+        built(store, {"same": (b"", 0o100644)} | {f"{NOT_UTF8}/in/{path}": entry for path, entry in files.items()})
+        for files in (old_files, new_files)
+    )
+    listed = store.git("diff-tree", "-r", "-z", "--name-only", old, new).split(b"\0")[:-1]
+    assert [os.fsencode(change.path) for change in store.changes(old, new)] == listed
+
+
+def test_a_pack_brings_another_store_what_it_lacks_and_no_history(store, tmp_path):
+    other = Store(tmp_path / "other.git", create=True)
+    past = store.commit(tree(store, {"past": "only in the past"}), "Past")
+    start = store.commit(tree(store, {f"pkg/{number}": f"{number}" for number in range(150)}), "Start", [past])
+    edited = tree(store, {"pkg/7": "edited"}, start)
+    other.unpack(whole := store.pack([start]))
+    other.unpack(rest := store.pack([start, edited], [start]))
+    assert len(rest) < len(whole) and store.pack([start], [start]) == b""
+    assert other.patch(start, edited) == store.patch(start, edited)
+    assert past not in other.repo and store.entry(past, "past").id not in other.repo
+
+
+def test_compacting_loses_nothing_for_a_store_that_is_being_read_and_written(tmp_path):
+    store, trees, stop = Store(tmp_path / "store.git", create=True), [], threading.Event()
+
+    def compact():
+        while not stop.wait(0.01):
+            Store(store.path).compact()
+
+    with ThreadPoolExecutor(1) as other:
+        compacting = other.submit(compact)
+        try:
+            for number in range(200):
+                trees.append(tree(store, {"pkg/a": f"{LINES}{number}"}))
+                assert store.text(trees[number // 2], "pkg/a") == f"{LINES}{number // 2}"
+        finally:
+            stop.set()
+        compacting.result()
+    store.compact()
+    assert len(list(store.path.glob("objects/??/*"))) < 50
+    assert [Store(store.path).text(one, "pkg/a") for one in trees] == [f"{LINES}{number}" for number in range(200)]
 
 
 @given(file_sets, file_sets, file_sets)

@@ -7,7 +7,7 @@ import pytest
 from support.repos import tree
 from support.sandboxes import FILES, sh
 
-from harnessforge.errors import LimitError
+from harnessforge.errors import GitError, LimitError
 from harnessforge.records.store import Entry
 from harnessforge.sandbox.protocol import Snapshot
 from harnessforge.settings.base import cache_dir
@@ -111,6 +111,17 @@ def test_a_submodule_is_an_empty_folder_until_something_is_put_in_it(start, stor
     assert box.snapshot().tree == tree(store, {"vendor/lib/file": "x\n"}, base)
     sh(box, "rm vendor/lib/file")
     assert box.snapshot().tree == with_submodule
+
+
+def test_a_video_that_a_partial_clone_lacks_is_left_out_and_missing_code_is_an_error(start, store, base):
+    partial = store.edit(base, {"guide/intro.webm": Entry("2" * 40)})
+    for _ in range(2):
+        with start(git_base=partial) as box:
+            assert sh(box, "test ! -e guide && git status --short && git fsck 2>&1") == ""
+            sh(box, "echo x >new; git add new; git commit -qm New")
+            assert box.snapshot().tree == box.snapshot(full=True).tree == tree(store, {"new": "x\n"}, partial)
+    with pytest.raises(GitError, match="complete clone"):
+        start(Snapshot(store.edit(base, {"lib/video.ts": Entry("3" * 40)})), dev=False)
 
 
 def test_a_tracked_folder_with_an_artifacts_name_is_the_projects(start, store, base):

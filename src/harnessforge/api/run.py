@@ -1,17 +1,18 @@
 """Stage 2: run chains, fork episodes, grade again, and look inside a turn."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from typing import NamedTuple
 
 from harnessforge.errors import ForgeError, InputError, PausedError
-from harnessforge.jobs import side_by_side
+from harnessforge.jobs import allow_open_files, side_by_side
 from harnessforge.models import pricing_for
 from harnessforge.records.episode import Result
 from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Usage
+from harnessforge.records.store import Store
 from harnessforge.records.trajectory import Trajectory, find_trajectory, trajectories
 from harnessforge.rollout.chain import Chain
 from harnessforge.rollout.devs import make_dev
@@ -52,13 +53,16 @@ def run(
     dev: Dev | None = None,
     watcher: Watcher | None = None,
     person: Person | None = None,
+    ray: str | None = None,
 ) -> Ran:
     """Runs the named chains, or only `milestones`, each alone from its planned start. Goes on where it stopped.
 
     A chain that fails or pauses does not stop the others; see `Ran.errors`. `dev` takes the place of the one in the
-    settings, and `person` plays the `human` Mentor.
+    settings, and `person` plays the `human` Mentor. With `ray`, a cluster's address, the jobs run on its nodes.
     """
     settings, label = forge.settings, run_label(forge.settings)
+    if ray is not None and (dev or settings.mentor.policy == "human"):
+        raise InputError("A Dev object and the human Mentor stay on this machine. Run without them, or without --ray.")
     if settings.mentor.policy == "human" and person is None:
         raise InputError("The human Mentor needs a terminal. Run it in one, or choose another --mentor.")
     chains = load_chains(forge, names, milestones)
@@ -79,17 +83,23 @@ def run(
         else:
             runner.chain(navigator)
 
-    with ExitStack() as locks:
+    with ExitStack() as held:
+        allow_open_files()
         for chain in chains:
-            locks.enter_context(forge.lock(f"run {chain.name} {label}"))
+            held.enter_context(forge.lock(f"run {chain.name} {label}"))
         supervisor = _supervisor(forge, own(), watcher, person)
-        runner = Runner(supervisor, 1 if person else settings.run.jobs)
-        errors = _each({chain.name: partial(work, chain) for chain in chains}, supervisor)
+        runner = held.enter_context(_runner(forge, supervisor, ray))
+        errors = _each(work, chains, supervisor)
     return Ran(label, _results([found for found in own() if not found.info.parent]), errors)
 
 
 def fork(
-    forge: Forge, names: Sequence[str] = (), *, milestones: Sequence[str] = (), watcher: Watcher | None = None
+    forge: Forge,
+    names: Sequence[str] = (),
+    *,
+    milestones: Sequence[str] = (),
+    watcher: Watcher | None = None,
+    ray: str | None = None,
 ) -> Ran:
     """Branches finished episodes at their stuck points, hints and failed submissions, with and without the next hint.
 
@@ -118,7 +128,7 @@ def fork(
         devs[model] = make_dev(forge.configured(model={"name": model}))
         devs[model].check()
     supervisor = _supervisor(forge, [one for found in recorded.values() for one in found], watcher, None)
-    runner, made = Runner(supervisor, settings.run.jobs), list[Trajectory]()
+    made: list[Trajectory] = []
 
     def work(chain: Chain) -> None:
         for parent in parents[chain]:
@@ -126,8 +136,8 @@ def fork(
             made.extend(forks := list(forks_of(chain, dev, parent)))
             runner.episodes(chain, dev, forks)
 
-    with forge.lock("fork"):
-        errors = _each({chain.name: partial(work, chain) for chain in chains}, supervisor)
+    with forge.lock("fork"), _runner(forge, supervisor, ray) as runner:
+        errors = _each(work, chains, supervisor)
     return Ran(settings.run.label, _results(made), errors)
 
 
@@ -191,19 +201,30 @@ def _supervisor(
     return supervisor
 
 
-def _each(works: Mapping[str, Callable[[], None]], supervisor: Supervisor) -> dict[str, ForgeError]:
+def _runner(forge: Forge, supervisor: Supervisor, ray: str | None) -> AbstractContextManager[Runner]:
+    if ray is None:
+        return nullcontext(Runner(supervisor, 1 if supervisor.person else forge.settings.run.jobs))
+    if forge.settings.run.dev == "replay":
+        raise InputError("The replay Dev reads its replies from this machine. Run it without --ray.")
+    from harnessforge.rollout.cluster.driver import ray_runner
+
+    return ray_runner(ray, supervisor, forge.settings)
+
+
+def _each(work: Callable[[Chain], None], chains: Sequence[Chain], supervisor: Supervisor) -> dict[str, ForgeError]:
     """Runs every chain's work at once; the Runner bounds how many episodes are open."""
     errors = {}
 
-    def guarded(name: str) -> None:
+    def guarded(chain: Chain) -> None:
         try:
-            works[name]()
+            work(chain)
+            Store(chain.forge.store_path(chain.name)).compact()
         except ForgeError as error:
-            errors[name] = error
-            if len(works) > 1 and not isinstance(error, PausedError):
-                log.warning("%s has stopped; the other chains go on", name)
+            errors[chain.name] = error
+            if len(chains) > 1 and not isinstance(error, PausedError):
+                log.warning("%s has stopped; the other chains go on", chain.name)
 
-    side_by_side(guarded, works, len(works), supervisor.stop)
+    side_by_side(guarded, chains, len(chains), supervisor.stop)
     return errors
 
 

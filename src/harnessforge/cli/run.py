@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from harnessforge.rollout.estimate import Estimate
 
 commands = Typer()
+Ray = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Run the jobs on this Ray cluster.")]
 
 
 @commands.command()
@@ -47,6 +48,7 @@ def run(
     harness: Annotated[str | None, Option(metavar="LEVEL", help="v0 (default), v1, v2 or v3.")] = None,
     sandbox: SandboxKind = None,
     jobs: Jobs = None,
+    ray: Ray = None,
     label: Label = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only estimate turns and cost.")] = False,
     directory: Dir = DEFAULT_DIR,
@@ -79,7 +81,7 @@ def run(
         return
     person = person_for(forge)
     with watching(plain=bool(person)) as watcher:
-        ran = api.run(forge, names, milestones=milestone or (), watcher=watcher, person=person)
+        ran = api.run(forge, names, milestones=milestone or (), watcher=watcher, person=person, ray=ray)
     print_run(ran, "episode")
     ran.raise_errors()
 
@@ -96,6 +98,7 @@ def fork(
     max_cost: MaxCost = None,
     sandbox: SandboxKind = None,
     jobs: Jobs = None,
+    ray: Ray = None,
     directory: Dir = DEFAULT_DIR,
 ) -> None:
     """Branch recorded episodes at their stuck points, with and without the next hint."""
@@ -111,7 +114,7 @@ def fork(
         sandbox={"kind": sandbox},
     )
     with watching() as watcher:
-        ran = api.fork(forge, names or (), milestones=milestone or (), watcher=watcher)
+        ran = api.fork(forge, names or (), milestones=milestone or (), watcher=watcher, ray=ray)
     if ran.results or ran.errors:
         print_run(ran, "fork")
     else:

@@ -10,6 +10,7 @@ from harnessforge.settings.model import ModelSettings
 
 NO_KEY = "no-key"
 """The SDKs insist on a key, and a local server needs none."""
+ENDPOINT_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")
 
 
 def is_loopback(host: str) -> bool:

@@ -74,6 +74,8 @@ class Model:
 
     def check(self) -> None:
         """Raises `ProviderError` for a wrong key, URL or name. Takes a reply only if no models are listed."""
+        # Looking the price up now keeps a crowd of first turns from waiting for it.
+        log.debug("The price of %s is %s", self.name, "known" if self.pricing.known else "unknown")
         if not self.settings.check:
             return
         try:

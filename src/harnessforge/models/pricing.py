@@ -2,11 +2,14 @@
 
 from contextlib import suppress
 from functools import cached_property
+from importlib.metadata import version
 
 import msgspec
 
 from harnessforge.models.address import Address, address_of
+from harnessforge.records.files import digest, write_bytes
 from harnessforge.records.messages import Json, Usage
+from harnessforge.settings.base import cache_dir
 from harnessforge.settings.model import ModelSettings, Prices
 
 
@@ -29,13 +32,21 @@ class Pricing:
 
     @cached_property
     def _seller(self) -> Json | None:
-        """The service at the base URL; else the provider, whose own models a gateway is taken to sell at list price."""
+        """The service at the base URL; else the provider, whose own models a gateway is taken to sell at list price.
+
+        The list takes half a second to load, so the cache remembers each model that it does not have.
+        """
         address = self._address
+        key = digest(version("genai-prices"), address.provider, address.model, address.base_url)
+        if (unlisted := cache_dir() / "unlisted-models" / key).exists():
+            return None
         sellers = [{"provider_api_url": address.base_url}] if address.base_url else []
         for seller in [*sellers, {"provider_id": address.provider}]:
             with suppress(LookupError):
                 if self._listed(Usage(input=1000, output=1000), seller):
                     return seller
+        with suppress(OSError):
+            write_bytes(unlisted, b"")
         return None
 
     def _listed(self, usage: Usage, seller: Json) -> float:

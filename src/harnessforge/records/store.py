@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from harnessforge.records.files import write_bytes
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _FOLDER = int(FileMode.TREE)
+_LOOSE_OBJECTS = 50
 _TREE_ROW = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 
 
@@ -104,13 +105,28 @@ class Store:
 
     def changes(self, old: str, new: str) -> list[Change]:
         """The files that differ, in path order. A rename is a deletion and an addition."""
+        folder, left, right = self._narrowed(self._tree(old), self._tree(new))
         found = []
-        for delta in self._tree(old).diff_to_tree(self._tree(new), pygit2.enums.DiffOption.INCLUDE_TYPECHANGE).deltas:
+        for delta in left.diff_to_tree(right, pygit2.enums.DiffOption.INCLUDE_TYPECHANGE).deltas:
             before, after = (
                 Entry(str(f.id), int(f.mode)) if f.mode else None for f in (delta.old_file, delta.new_file)
             )
-            found.append(Change(os.fsdecode(delta.new_file.raw_path), before, after))
+            found.append(Change(os.fsdecode(folder + delta.new_file.raw_path), before, after))
         return found
+
+    def _narrowed(self, old: pygit2.Tree, new: pygit2.Tree) -> tuple[bytes, pygit2.Tree, pygit2.Tree]:
+        """The deepest folder that holds every difference, since libgit2's diff walks equal folders too."""
+        folder = b""
+        while True:
+            left, right = set(self._rows(old.id)), set(self._rows(new.id))
+            rows = [*(left - right), *(right - left)]
+            if len(rows) != 2 or rows[0][:2] != rows[1][:2] or int(rows[0][0], 8) != _FOLDER:
+                return folder, old, new
+            folder, old, new = folder + rows[0][1] + b"/", self._tree(rows[0][2].hex()), self._tree(rows[1][2].hex())
+
+    def _rows(self, tree: pygit2.Oid | None) -> list[tuple[bytes, bytes, bytes]]:
+        """The mode, name and raw id of all that a tree holds."""
+        return _TREE_ROW.findall(self.repo.odb.read(tree)[1]) if tree and str(tree) != EMPTY_TREE else []
 
     def patch(self, old: str, new: str, paths: Iterable[str] | None = None, context: int = 3) -> bytes:
         """A patch that `git apply` turns `old` into `new` with, limited to `paths` if given."""
@@ -128,8 +144,7 @@ class Store:
 
     def _edit(self, tree: pygit2.Oid | None, edits: Mapping[str, Entry | None]) -> pygit2.Oid | None:
         """None for an empty tree. Written by hand because libgit2's builder is only offered for UTF-8 names."""
-        raw = self.repo.odb.read(tree)[1] if tree and str(tree) != EMPTY_TREE else b""
-        rows = {name: (int(mode, 8), target) for mode, name, target in _TREE_ROW.findall(raw)}
+        rows = {name: (int(mode, 8), target) for mode, name, target in self._rows(tree)}
         below: defaultdict[bytes, dict[str, Entry | None]] = defaultdict(dict)
         for path, entry in edits.items():
             first, slash, rest = path.partition("/")
@@ -190,10 +205,37 @@ class Store:
 
     def keep(self, object_id: str) -> None:
         """Puts a ref on a commit or tree, so that it travels with a clone or bundle of the store."""
-        ref = self.path / "refs" / "kept" / object_id
-        if not ref.exists():
+        if not self.is_kept(object_id):
             # Not through libgit2: a process killed while it holds a ref's lock file would block the next one.
-            write_bytes(ref, f"{object_id}\n".encode())
+            write_bytes(self.path / "refs" / "kept" / object_id, f"{object_id}\n".encode())
+
+    def is_kept(self, object_id: str) -> bool:
+        return (self.path / "refs" / "kept" / object_id).exists()
+
+    def pack(self, wanted: Iterable[str], had: Collection[str] = ()) -> bytes:
+        """All that another store needs for the `wanted` trees and commits, if it has `had`. No history goes along."""
+        if not (wanted := sorted(set(wanted).difference(had))):
+            return b""
+        lines = [f"--shallow {one}" for one in wanted if one != self.tree_of(one)]
+        lines += [*wanted, *(f"^{self.tree_of(one)}" for one in had), ""]
+        options = ("--revs", "--stdout", "--quiet", "--window=0", "--compression=1")
+        return self.git("pack-objects", *options, stdin="\n".join(lines).encode())
+
+    def unpack(self, pack: bytes) -> None:
+        """Takes in what `pack` gave. As in git itself, a few objects are stored loose, since every pack slows reads."""
+        if pack:
+            few = int.from_bytes(pack[8:12]) < _LOOSE_OBJECTS
+            self.git(*(("unpack-objects", "-q") if few else ("index-pack", "--stdin")), stdin=pack)
+
+    def compact(self) -> None:
+        """Moves loose objects into one pack, where a snapshot costs only its difference. Others may go on using it."""
+        loose = list(self.path.glob("objects/[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 38))
+        if len(loose) >= _LOOSE_OBJECTS:
+            ids = "".join(f"{path.parent.name}{path.name}\n" for path in loose).encode()
+            self.git("pack-objects", "--quiet", "--delta-base-offset", str(self.path / "objects/pack/pack"), stdin=ids)
+            # Not `git prune-packed`, which also removes folders that another process may be about to write in.
+            for path in loose:
+                path.unlink(missing_ok=True)
 
 
 def _folders_of(path: str) -> list[str]:

@@ -38,16 +38,29 @@ class Runner:
 
     def chain(self, navigator: Navigator) -> None:
         """Runs a chain to its end. An error pauses it, and is raised."""
-        while waiting := navigator.next_episodes():
+        while True:
+            # Making a start builds an environment and runs tests, so it takes a seat too.
+            with self._seats:
+                waiting = self._next(navigator)
+            if not waiting:
+                return
             self.episodes(navigator.chain, navigator.dev, waiting)
 
     def episodes(self, chain: Chain, dev: Dev, trajectories: Sequence[Trajectory]) -> None:
         """Brings each episode to its result. One that has a result is left alone."""
+
+        def seated(trajectory: Trajectory) -> None:
+            with self._seats:
+                self._work(chain, dev, trajectory)
+
         waiting = [trajectory for trajectory in trajectories if not finished(trajectory)]
-        side_by_side(lambda trajectory: self._work(chain, dev, trajectory), waiting, self.jobs, self.supervisor.stop)
+        side_by_side(seated, waiting, self.jobs, self.supervisor.stop)
+
+    def _next(self, navigator: Navigator) -> list[Trajectory]:
+        return navigator.next_episodes()
 
     def _work(self, chain: Chain, dev: Dev, trajectory: Trajectory) -> None:
-        with self._seats, Episode(chain, trajectory, self.supervisor) as episode:
+        with Episode(chain, trajectory, self.supervisor) as episode:
             try:
                 if not episode.done:
                     self.supervisor.check_budget()

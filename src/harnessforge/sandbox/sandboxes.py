@@ -2,13 +2,13 @@
 
 import os
 import pty
-import resource
 import shutil
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 
 from harnessforge.errors import SandboxError
+from harnessforge.jobs import allow_open_files
 from harnessforge.records.files import digest
 from harnessforge.records.store import Store
 from harnessforge.sandbox.files.capture import Capture
@@ -27,7 +27,6 @@ from harnessforge.settings.sandbox import SandboxSettings
 
 _LAUNCHERS: tuple[type[Launcher], ...] = (Bubblewrap, Docker, Unconfined)
 _CHECK_SECONDS = 300
-_OPEN_FILES = 10_240
 
 # Sends nothing: with no address and no route but loopback's, nothing could leave. (A kernel with tunnel modules
 # gives every namespace idle interfaces, so their names alone prove nothing.)
@@ -45,7 +44,7 @@ class Sandboxes:
         self.settings = settings
         self._launcher = _choose(settings)
         self.kind = self._launcher.kind
-        _allow_open_files()
+        allow_open_files()
         self._watcher = Watcher()
         self._checked: set[str] = set()
 
@@ -65,10 +64,11 @@ class Sandboxes:
         """
         with host_errors(), ExitStack() as on_error:
             cleanup = on_error.enter_context(ExitStack())
-            cell, listing, scratch = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
+            cell, listing, restored = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
             watch = Watch(self._watcher if git_base else None)
             cleanup.callback(watch.stop)
-            capture = partial(Capture, cell.slot, store, listing, scratch, artifacts, watch, self.settings)
+            watch.begin(cell.slot.path, listing.folders)
+            capture = partial(Capture, cell.slot, store, listing, restored, artifacts, watch, self.settings)
             sandbox = LiveSandbox(self._launcher, cell, capture, cleanup)
             sandbox.start()
             self._check(sandbox, runtime)
@@ -126,8 +126,8 @@ def _furnish(
     snapshot: Snapshot,
     artifacts: frozenset[str],
     git_base: str | None,
-) -> tuple[Cell, Listing, str | None]:
-    """A slot that holds the snapshot, with its listing and its scratch tree."""
+) -> tuple[Cell, Listing, Snapshot]:
+    """A slot that holds the snapshot, its listing, and the snapshot with any new git state."""
     read_only = {}
     if git_base:
         repository = Repository(store, git_base)
@@ -135,15 +135,7 @@ def _furnish(
         snapshot = Snapshot(snapshot.tree, snapshot.scratch or repository.fresh_scratch(artifacts))
     slot = Slot(store.path.stem, "dev" if git_base else "grading")
     cleanup.callback(slot.release)
-    return Cell(slot, runtime, read_only), restore(slot, store, snapshot), snapshot.scratch
-
-
-def _allow_open_files() -> None:
-    """An episode holds about five descriptors, and the usual soft limit is 1,024 on Linux and 256 on macOS."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
+    return Cell(slot, runtime, read_only), restore(slot, store, snapshot), snapshot
 
 
 def _choose(settings: SandboxSettings) -> Launcher:

@@ -38,14 +38,14 @@ class Capture:
         slot: Slot,
         store: Store,
         listing: Listing,
-        scratch: str | None,
+        restored: Snapshot,
         artifacts: frozenset[str],
         watch: Watch,
         settings: SandboxSettings,
     ) -> None:
         self._slot, self._store, self._watch, self._settings = slot, store, watch, settings
         self._folders, self._artifacts = listing.folders, artifacts
-        self._last = Snapshot(listing.tree, scratch)
+        self._last = Snapshot(store.tree_of(restored.tree), restored.scratch)
         # A folder that came with the tree is the project's, whatever its name.
         self._tracked = {folder for folder in self._folders if folder.rpartition("/")[2] in artifacts}
         self._marks = {folder: mark for folder, inside in self._folders.items() if (mark := inside.get(MARK))}

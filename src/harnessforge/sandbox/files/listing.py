@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote_to_bytes
 from msgspec import Struct
 from pygit2.enums import FileMode
 
-from harnessforge.records.store import EMPTY_TREE, Entry, Store
+from harnessforge.records.store import EMPTY_TREE, Change, Entry, Store
 from harnessforge.sandbox.protocol import Snapshot
 
 TOPS = ("workspace", "tmp")
@@ -22,6 +22,7 @@ PLAIN, EXECUTABLE, LINK, SUBMODULE = map(int, (FileMode.BLOB, FileMode.BLOB_EXEC
 
 # Git refuses every name that some file system reads as `.git`.
 _GIT_NAME = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/:\\])", re.IGNORECASE)
+_MEDIA = (".gif", ".jpeg", ".jpg", ".mov", ".mp3", ".mp4", ".pdf", ".png", ".psd", ".webm", ".webp")
 _ESCAPES = re.compile(r"(?:^|/)\.\.?(?:$|/)")
 
 
@@ -37,6 +38,19 @@ class File(Struct, array_like=True, gc=False):
 def stamp_of(status: os.stat_result) -> int:
     """Changes whenever the file does, since no program can set a ctime."""
     return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode))
+
+
+def writable(store: Store, old: str, new: str) -> tuple[str, list[Change]]:
+    """`new` without the pictures and videos that a partial clone lacks, and its changes from `old`.
+
+    Any other missing file could change what tests do, and stays an error.
+    """
+    changes = store.changes(old, new)
+    lacking = [c.path for c in changes if c.new and c.path.lower().endswith(_MEDIA) and c.new.id not in store.repo]
+    if not lacking:
+        return store.tree_of(new), changes
+    tree = store.edit(new, dict.fromkeys(lacking))
+    return tree, store.changes(old, tree)
 
 
 def in_git_folder(path: str) -> bool:
@@ -58,8 +72,8 @@ class Listing(Struct):
             earlier, self.folders, self.tree = self.folders, {}, EMPTY_TREE
         for top in TOPS:
             self.folders.setdefault(top, {})
-        tree = store.tree_of(snapshot.tree)
-        changes = [c for c in store.changes(self.tree, tree) if not (in_git_folder(c.path) or _ESCAPES.search(c.path))]
+        tree, changes = writable(store, self.tree, snapshot.tree)
+        changes = [c for c in changes if not (in_git_folder(c.path) or _ESCAPES.search(c.path))]
         for path, old, _ in changes:
             if old:
                 self._remove(_workspace_path(path, old))

@@ -8,7 +8,7 @@ import pygit2
 from filelock import FileLock
 
 from harnessforge.records.store import EMPTY_TREE, Store
-from harnessforge.sandbox.files.listing import Edits
+from harnessforge.sandbox.files.listing import Edits, writable
 from harnessforge.sandbox.protocol import Snapshot
 from harnessforge.settings.base import cache_dir
 
@@ -35,8 +35,7 @@ _CONFIG = """\
 class Repository:
     def __init__(self, store: Store, tree: str) -> None:
         self._store, self._tree = store, store.tree_of(tree)
-        self._commit = store.commit(self._tree, "Initial commit\n", time=_COMMITTED, author="dev")
-        self._folder = cache_dir() / "repositories" / self._commit
+        self._folder = cache_dir() / "repositories" / self._tree
         self.objects = self._folder / "objects"
         if not self._folder.exists():
             self._folder.parent.mkdir(parents=True, exist_ok=True)
@@ -47,21 +46,15 @@ class Repository:
     def _build(self) -> None:
         partial = Path(tempfile.mkdtemp(dir=self._folder.parent))
         try:
+            tree, _ = writable(self._store, EMPTY_TREE, self._tree)
+            commit = self._store.commit(tree, "Initial commit\n", time=_COMMITTED, author="dev")
+            (partial / "commit").write_text(f"{commit}\n")
             packs = partial / "objects" / "pack"
             packs.mkdir(parents=True)
-            # Through standard output, since git would rename a pack from the store's file system to the cache's.
-            pack = self._store.git(
-                "pack-objects",
-                "--revs",
-                "--stdout",
-                "--window=0",
-                "--compression=1",
-                stdin=f"{self._commit}\n".encode(),
-            )
-            (packs / "pack-base.pack").write_bytes(pack)
+            (packs / "pack-base.pack").write_bytes(self._store.pack([commit]))
             self._store.git("index-pack", str(packs / "pack-base.pack"))
             index = pygit2.Index(str(partial / "index"))
-            index.read_tree(self._store.repo[self._tree].peel(pygit2.Tree))
+            index.read_tree(self._store.repo[tree].peel(pygit2.Tree))
             index.write()
             partial.rename(self._folder)
         finally:
@@ -75,7 +68,7 @@ class Repository:
             "index": (self._folder / "index").read_bytes(),
             "info/exclude": "".join(f"{name}/\n" for name in sorted(artifacts)).encode(),
             "objects/info/alternates": f"{BASE_OBJECTS}\n".encode(),
-            "refs/heads/main": f"{self._commit}\n".encode(),
+            "refs/heads/main": (self._folder / "commit").read_bytes(),
         }
         edits = Edits()
         for path, data in files.items():

@@ -3,8 +3,10 @@
 import sys
 import threading
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 if sys.platform == "linux":
     from inotify_simple import INotify, flags
@@ -24,14 +26,15 @@ class Watcher:
     def _inotify(self) -> "INotify":
         return INotify()
 
-    def add(self, watch: "Watch", descriptor: int, folder: str) -> None:
+    def add(self, watch: "Watch", paths: Mapping[str, str]) -> None:
         writes = flags.MODIFY | flags.CLOSE_WRITE | flags.ATTRIB
-        names = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
-        with self._lock:
-            # A folder that was moved keeps its number, which from now on stands for the new path.
-            number = self._inotify.add_watch(f"/proc/self/fd/{descriptor}", int(writes | names))
-            self._folders[number] = watch, folder
-            watch.numbers.add(number)
+        mask = int(writes | flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO)
+        for folder, path in paths.items():
+            with self._lock:
+                # A folder that was moved keeps its number, which from now on stands for the new path.
+                number = self._inotify.add_watch(path, mask)
+                self._folders[number] = watch, folder
+                watch.numbers.add(number)
 
     def take(self, watch: "Watch") -> Changed | None:
         with self._lock:
@@ -67,10 +70,19 @@ class Watch:
         self.numbers: set[int] = set()
         self.changed: defaultdict[str, set[str]] | None = None
 
+    def begin(self, root: Path, folders: Iterable[str]) -> None:
+        """Watches folders that were just restored, before anything runs in them. The first snapshot needs no scan."""
+        if self._watcher:
+            self.changed = defaultdict(set)
+            self._add({folder: f"{root}/{folder}" for folder in folders})
+
     def add(self, descriptor: int, folder: str) -> None:
+        self._add({folder: f"/proc/self/fd/{descriptor}"})
+
+    def _add(self, paths: Mapping[str, str]) -> None:
         if self._watcher:
             try:
-                self._watcher.add(self, descriptor, folder)
+                self._watcher.add(self, paths)
             except OSError:  # The user's instances or watches are used up.
                 self.stop()
 
