@@ -1,32 +1,27 @@
-"""The time to start or fork a Dev's sandbox on a real tree, beside `docker commit` and `docker run`.
-
-    python benchmarks/start.py REPOSITORY [--ref REF] [--repeats 15]
+"""Starting or forking a Dev's sandbox on the large tree, beside `docker commit` and `docker run`.
 
 A fork saves a live sandbox with five edited files and opens a second one from that. A start opens the plain tree.
 Both are timed until a first command has answered, in workspaces that an earlier episode used. Docker's side commits a
-live container with the same edits, and starts a container from the image; it runs no command. The very first start on
-a machine, which writes the whole tree, is printed apart. Needs root, and tests/heavy/docker/setup.sh.
+live container with the same edits, and starts a container from the image; it runs no command.
 """
 
-import os
 import shlex
-import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 
-from peers import IMAGE, Bench, medians, options, prepared, print_row
+from measure import Row, duration, faster, medians
+from trees import IMAGE, Bench, chain_on, peers
 
 from harnessforge.ecosystems import ecosystem_for
-from harnessforge.records.store import Store
 from harnessforge.sandbox import Sandboxes
 from harnessforge.sandbox.live import LiveSandbox
 from harnessforge.sandbox.protocol import Snapshot
-from harnessforge.settings.base import cache_dir
 
 
 class Contenders:
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.python = bench, ecosystem_for("python")
+    def __init__(self, bench: Bench, env: Mapping[str, str]) -> None:
+        self.bench, self.env, self.python = bench, env, ecosystem_for("python")
         self.sandboxes = Sandboxes(bench.forge.settings.sandbox)
         self.runtime = self.python.runtime(bench.proof.environment)
 
@@ -55,7 +50,7 @@ class Contenders:
                 return time.perf_counter() - began
 
     def docker(self, *arguments: str) -> str:
-        return subprocess.check_output(["docker", *arguments], env=self.bench.env, text=True).strip()
+        return subprocess.check_output(["docker", *arguments], env=self.env, text=True).strip()
 
     def commit_and_run(self) -> float:
         run = ("run", "--detach", "--network=none", "--workdir=/workspace")
@@ -68,21 +63,12 @@ class Contenders:
         return seconds
 
 
-def main() -> None:
-    given = options(__doc__, repeats=15)
-    with prepared(given.repository, given.ref) as bench:
-        # A pool of workspaces is named after its store, so another name gives a pool that is still empty.
-        alias = bench.store.path.with_name(f"start-{os.getpid()}.git")
-        alias.symlink_to(bench.store.path)
-        each = Contenders(bench._replace(store=Store(alias)))
-        try:
-            print(f"the first start, with an empty pool: {each.start() * 1000:.0f} ms")
-            times = medians({"start": each.start, "fork": each.fork, "docker": each.commit_and_run}, given.repeats)
-        finally:
-            shutil.rmtree(cache_dir() / "workspaces" / alias.stem)
+def rows(options, folder):
+    bench = chain_on(options.large, folder)
+    with peers(bench, folder / "checkout") as env:
+        each = Contenders(bench, env)
+        first = each.start()
+        times = medians({"start": each.start, "fork": each.fork, "docker": each.commit_and_run}, 3 * options.repeats)
     for work in ("start", "fork"):
-        print_row(f"a {work}", times[work], "docker commit and run", times["docker"], 2)
-
-
-if __name__ == "__main__":
-    main()
+        yield faster(f"A {work}, on {bench.files:,} files", times[work], "docker commit and run", times["docker"], 2)
+    yield Row("The first start on a machine, which writes the whole tree", duration(first))

@@ -1,27 +1,21 @@
-"""The cost of a turn on a real tree, beside mini-swe-agent with Docker and with no sandbox.
+"""A turn on the large tree, beside mini-swe-agent with Docker and with no sandbox.
 
-    python benchmarks/turns.py REPOSITORY [--ref REF] [--repeats 5]
-
-All three get the same 100 commands, one in five an edit, from the same instant endpoint, and record their runs. The
-clock is the endpoint's, from the first request to the one after the last command. For HarnessForge that includes the
-start of the sandbox and every snapshot. Needs root, and the setup.sh of tests/heavy/docker and tests/heavy/agents.
+All three get the same 100 commands from the same instant endpoint, and record their runs. The clock is the endpoint's,
+from the first request to the one after the last command. For HarnessForge that includes the start of the sandbox and
+every snapshot.
 """
 
-import itertools
-import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 
-from peers import IMAGE, Bench, medians, options, prepared, print_row
-from support.endpoint import Endpoint, bash
+from measure import faster, medians
+from support.endpoint import Endpoint
 from support.engine import TOOLS
-from support.repos import command_line
+from trees import IMAGE, chain_on, peers
 
 TURNS = 100
-COMMANDS = ("sed -n 1,40p {}", "grep -n -m 20 import {}", "wc -l {}", "ls $(dirname {})", "echo '# {edit}' >> {}")
 MINI = """
 import subprocess, sys
 from minisweagent.agents.default import DefaultAgent
@@ -40,17 +34,14 @@ if image:
 """
 
 
-def per_turn(bench: Bench, command: Callable[[Endpoint], list[str]]) -> float:
+def per_turn(bench, command, env):
     asked = []
 
     def script(request):
         asked.append(time.perf_counter())
-        path = shlex.quote(bench.sources[request.turn % len(bench.sources)])
-        return bash(COMMANDS[request.turn % len(COMMANDS)].format(path, edit=time.time_ns()))
+        return bench.reply(request)
 
-    quiet = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_GLOBAL_CONFIG_DIR": str(bench.checkout.parent / "mini")}
     with Endpoint(script) as endpoint:
-        env = {**bench.env, **quiet, "OPENAI_API_KEY": "made-up"}
         done = subprocess.run(command(endpoint), env=env, capture_output=True, text=True, check=False)
         # Each command's output must have come back: a turn that fails at once would look fast.
         worked = len(asked) == TURNS + 1 and "No such file" not in endpoint.requests[-1].text
@@ -59,23 +50,18 @@ def per_turn(bench: Bench, command: Callable[[Endpoint], list[str]]) -> float:
     return (asked[-1] - asked[0]) / TURNS
 
 
-def main() -> None:
-    given, labels = options(__doc__, repeats=5), itertools.count()
-    with prepared(given.repository, given.ref) as bench:
+def rows(options, folder):
+    bench, checkout = chain_on(options.large, folder), folder / "checkout"
 
-        def ours(endpoint: Endpoint) -> list[str]:
-            run = ["run", "shop", "--dir", bench.forge.root, "--label", next(labels), "--max-turns", TURNS + 1]
-            return command_line(*run, *endpoint.options())
+    def mini(image, endpoint):
+        arguments = [endpoint.url, TURNS + 1, folder / "record.json", checkout, image]
+        return [str(TOOLS / "agents/venv/bin/python"), "-c", MINI, *map(str, arguments)]
 
-        def mini(image: str, endpoint: Endpoint) -> list[str]:
-            arguments = [endpoint.url, TURNS + 1, bench.checkout.parent / "record.json", bench.checkout, image]
-            return [str(TOOLS / "agents/venv/bin/python"), "-c", MINI, *map(str, arguments)]
-
-        commands = {"ours": ours, "docker": partial(mini, IMAGE), "local": partial(mini, "")}
-        times = medians({name: partial(per_turn, bench, command) for name, command in commands.items()}, given.repeats)
-    print_row("a turn", times["ours"], "mini-swe-agent with Docker", times["docker"], 8)
-    print_row("a turn", times["ours"], "mini-swe-agent with no sandbox", times["local"], 2)
-
-
-if __name__ == "__main__":
-    main()
+    commands = {"ours": partial(bench.run, turns=TURNS + 1), "docker": partial(mini, IMAGE), "local": partial(mini, "")}
+    quiet = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_GLOBAL_CONFIG_DIR": str(folder / "mini")}
+    with peers(bench, checkout) as docker:
+        env = {**docker, **quiet, "OPENAI_API_KEY": "made-up"}
+        times = medians({name: partial(per_turn, bench, one, env) for name, one in commands.items()}, options.repeats)
+    work = f"A turn, on {bench.files:,} files"
+    yield faster(work, times["ours"], "mini-swe-agent with Docker", times["docker"], 8)
+    yield faster(work, times["ours"], "mini-swe-agent with no sandbox", times["local"], 2)
