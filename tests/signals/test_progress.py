@@ -257,3 +257,24 @@ def test_an_output_that_the_dev_traces_with_prints_is_a_failure():
 
     assert len(segments(*loop("print(total)"))) == 1
     assert segments(*loop("x = 1")) == []
+
+
+EDIT_THEN_TEST = "python - <<END\nPath('shop/a.py').write_text(new)\nEND\npytest -q"
+
+
+def test_the_crash_of_an_editing_script_is_no_key_error():
+    broken = crash("AssertionError: text not found", "python /tmp/e.py")
+    fixed = act("python /tmp/e.py", touched=["shop/a.py"])
+    assert key_errors(numbered(broken, fixed)) == []
+    both = act(EDIT_THEN_TEST, broken.observation + fail().observation, 1)
+    assert key_errors(numbered(both, ok(command=EDIT_THEN_TEST, touched=["shop/a.py"]))) == []
+
+
+def test_a_test_that_fails_after_an_edit_in_the_same_command_is_a_key_error():
+    turns = [fail(command=EDIT_THEN_TEST, touched=["shop/a.py"]), ok(command=EDIT_THEN_TEST, touched=["shop/a.py"])]
+    assert [found.fixed_in for found in key_errors(numbered(*turns))] == [("shop/a.py",)]
+
+
+@pytest.mark.parametrize("seen", [{"touched": ["shop/a.py"], "snapshot": "tree"}, {}])
+def test_a_command_that_edits_and_then_tests_is_an_attempt(seen):
+    assert len(segments(*[fail(command=EDIT_THEN_TEST, **seen)] * 3)) == 1

@@ -30,6 +30,7 @@ _TOOLS = _PLUMBING | _SEARCHERS | _READERS | _EDITORS | _WAITERS
 _PROGRAM = re.compile(r"[\w.+-]+")
 _NOT_A_RUN = frozenset({"pip", "install", "venv", "--version", "-V", "--help", "version", "doc", "list", "ls", "env"})
 _PATH = re.compile(r"[\w./@+-]{2,300}")
+_WRITES = re.compile(r"(?<!stdout)(?<!stderr)\.(?:write(?:lines|_text|_bytes)?|writeFile(?:Sync)?)\(")
 PRINTS = r"\b(?:print\w*|console\.log|fmt\.Print\w*|e?println|dbg|breakpoint|log\w*\.debug)[(!]"
 MAX_PATHS = 50
 
@@ -85,6 +86,11 @@ def waits(command: str) -> bool:
 def edits(command: str) -> bool:
     """Whether the command's own words say that it changes a file, be it outside the workspace."""
     return any(map(_edits, calls(command)))
+
+
+def holds_editing_code(command: str) -> bool:
+    """Whether the text of a script in the command writes to files."""
+    return bool(_WRITES.search(command))
 
 
 def only_tidies(command: str) -> bool:

@@ -12,6 +12,7 @@ from harnessforge.signals.actions import is_runner, is_script, runners_of
 from harnessforge.signals.shell import Call, calls
 
 SUBMISSION = "submit"
+TRACEBACK = "Traceback (most recent call last)"
 _INLINE = " (inline)"
 _FILTERS = frozenset({"grep", "egrep", "rg", "awk", "sed", "wc"})
 MAX_LINE = 300
@@ -149,7 +150,7 @@ def _subject(call: Call) -> str:
 
 def _failure_lines(step: Step, started: list[Call]) -> list[str]:
     only_runners = all(map(is_runner, started))
-    status, raised = step.test_status, "Traceback (most recent call last)" in step.observation
+    status, raised = step.test_status, TRACEBACK in step.observation
     if status and status.passed and not status.failed and (only_runners or not (step.exit_code or raised)):
         return []
     output = _COLOUR.sub("", step.observation) if "\x1b" in step.observation else step.observation

@@ -6,8 +6,17 @@ from typing import Literal, NamedTuple
 
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
-from harnessforge.signals.actions import edits, is_source, names, only_tidies, takes_back, waits
-from harnessforge.signals.failures import SUBMISSION, Run
+from harnessforge.signals.actions import (
+    edits,
+    holds_editing_code,
+    is_source,
+    names,
+    only_tidies,
+    paths_written,
+    takes_back,
+    waits,
+)
+from harnessforge.signals.failures import SUBMISSION, TRACEBACK, Run
 from harnessforge.signals.hindsight import runs_of
 
 Ending = Literal["passed", "gained", "changed", "open"]
@@ -119,7 +128,9 @@ def _is_edit(step: Step, run: Run | None) -> bool:
     command = step.action.content
     if run and only_tidies(command):
         return any(map(is_source, step.files_touched))
-    return bool(step.files_touched or step.action.type == "edit_file" or (run and edits(command)))
+    if step.files_touched or step.action.type == "edit_file":
+        return True
+    return bool(run) and (edits(command) or (not step.snapshot and holds_editing_code(command)))
 
 
 def _covers(run: Run, streak: Streak) -> bool:
@@ -189,8 +200,27 @@ def stuck_segments(
 def key_errors(steps: Sequence[Step], limit: int = 3) -> list[KeyError_]:
     """The errors that the Dev saw in its own runs and fixed in source, those that took most attempts first."""
     found: dict[str, KeyError_] = {}
-    for streak in sorted(_streaks(steps, None, SignalSettings()), key=lambda streak: -len(streak.attempt_turns)):
+    runs = runs_of(steps)
+    botched = _botched_edits(steps, runs)
+    streaks = (streak for streak in _streaks(steps, runs, SignalSettings()) if botched.isdisjoint(streak.turns))
+    for streak in sorted(streaks, key=lambda streak: -len(streak.attempt_turns)):
         files = tuple(filter(is_source, streak.edited))
         if files and streak.ending in ("passed", "gained") and SUBMISSION not in streak.subjects:
             found.setdefault(streak.run.error, KeyError_(streak.run.error, files, streak.end))
     return list(found.values())[:limit]
+
+
+def _botched_edits(steps: Sequence[Step], runs: Sequence[Run | None]) -> set[int]:
+    """The turns at which a script that edits files crashed. Its error, and the test failures after it, are its own."""
+    ran = [(step, {run.subject, *run.before}, run) for step, run in zip(steps, runs, strict=True) if run]
+    editors: set[str] = set()
+    for step, subjects, run in ran:
+        command = step.action.content
+        unexplained = set(filter(is_source, step.files_touched)).difference(paths_written(command))
+        if unexplained or holds_editing_code(command):
+            editors |= subjects if run.passed is None else subjects - {run.subject}
+    return {
+        step.turn_id
+        for step, subjects, run in ran
+        if run.failure and subjects & editors and (run.passed is None or TRACEBACK in step.observation)
+    }
