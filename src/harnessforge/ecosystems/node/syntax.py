@@ -118,8 +118,12 @@ def _parameters(function: Node) -> tuple[str, ...]:
 
 
 def _doc(node: Node) -> str:
+    """The JSDoc above a definition as prose: its examples and results stay, and its other tags go."""
     above = text_of(node.prev_named_sibling)
-    return re.sub(r"(?m)^\s*\* ?", "", above[3:-2]).strip() if above.startswith("/**") else ""
+    text = re.sub(r"(?m)^[ \t]*\* ?", "", above[3:-2]).strip() if above.startswith("/**") else ""
+    text = re.sub(r"(?m)^@example\b", "For example:", text)
+    text = re.sub(r"(?m)^@(?:default|returns?|throws)\b", lambda tag: f"\n{tag[0][1:].capitalize()}:", text)
+    return re.sub(r"(?m)^@\w+.*\n?", "", text).strip()
 
 
 def _is_open(name: str) -> bool:
@@ -161,6 +165,8 @@ def uses(path: str, text: str) -> list[Use]:
     `import { b } from "./a"` in `src/c.ts` uses the imports `src/a` and `src/a.b`, and the name `b`.
     """
     found: list[Use] = []
+    # In a test, a pattern is a text that is expected. In source it is part of the solution.
+    texts = {"string", "template_string", *["regex_pattern"] * (role(path) == "test")}
     for node in walk(_root(path, text), {"import_statement"}):
         line = node.start_point.row + 1
         if source := node.child_by_field_name("source"):
@@ -173,7 +179,7 @@ def uses(path: str, text: str) -> list[Use]:
         elif node.type in _PROPERTIES:
             is_read = node.parent and node.parent.type == "member_expression"
             found.append(Use(text_of(node), "attribute" if is_read else "keyword", line))
-        elif node.type in ("string", "template_string", "regex_pattern"):
+        elif node.type in texts:
             found.append(_text_use(path, node, line))
         elif node.type == "comment":
             found.append(Use(re.sub(r"(?m)^\s*(?://+|/?\*+/?) ?|\*/$", "", text_of(node)).strip(), "comment", line))
