@@ -1,5 +1,7 @@
 """The command line: parse, call the API, print. Commands import the API late, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -33,6 +35,7 @@ def application() -> Typer:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # The last collection, at exit, would walk every loaded module for nothing.
     progress = logging.getLogger("harnessforge")
     progress.addHandler(_Progress())
     progress.setLevel(logging.INFO)

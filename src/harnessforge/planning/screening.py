@@ -97,7 +97,8 @@ class Screening:
         return int(self.store.git("rev-list", "--count", f"--max-age={max(0, newest - _HALF_YEAR)}", *tips, self.head))
 
     def _size(self) -> Check:
-        lines = sum(self._text(path).count("\n") for path in filter(code_in(self.ecosystem, "source"), self.files))
+        sources = filter(code_in(self.ecosystem, "source"), self.files)
+        lines = sum(self.ecosystem.part(path, self._text(path), "source").count("\n") for path in sources)
         fewest, most = self.limits.min_lines, self.limits.max_lines
         detail = f"{lines} lines of source; {fewest} to {most} are wanted"
         return Check(passed=fewest <= lines <= most, found=str(lines), detail=detail)
