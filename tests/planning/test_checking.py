@@ -76,6 +76,14 @@ def test_a_fault_is_named_by_line_and_field(shop, forge, write, fields, message)
         check(forge, "mine")
 
 
+def test_older_tests_that_only_fail_to_import_are_not_enough(shop, forge, write):
+    write(
+        description="Add `make_slug`.", verify_commit=shop.named["slug"], verify_tests="tests/test_text.py::test_shout"
+    )
+    with pytest.raises(InputError, match=r"line 3, milestones\[0\]: no fair test"):
+        check(forge, "mine")
+
+
 def test_a_repository_that_cannot_be_found_is_named(forge, write):
     path = write(description=LABELS, verify_commit="main")
     path.write_text(path.read_text().replace("repo: /", "repo: /nowhere/"))

@@ -188,7 +188,7 @@ def _no_target(ungraded: Mapping[str, str], unloadable: Sequence[str]) -> Unprov
 
 
 def without(proof: Proof, ungraded: Mapping[str, str]) -> Proof:
-    """`proof` with these tests no longer graded, each for its reason. Raises `UnprovedError` if no target is left."""
+    """`proof` with these tests ungraded, each with its reason. Raises `UnprovedError` if no new target is left."""
     graded = {*proof.targets, *proof.guards}
     ungraded = {test: why for test, why in ungraded.items() if test in graded}
     targets, import_targets, guards = (
@@ -197,6 +197,8 @@ def without(proof: Proof, ungraded: Mapping[str, str]) -> Proof:
     )
     if not targets:
         raise UnprovedError("no fair test", f"{proof.targets[0]} {ungraded[proof.targets[0]]}")
+    if targets == import_targets:
+        raise UnprovedError("no fair test", "only older tests fail, on an import, so an empty definition would pass")
     return replace(
         proof, targets=targets, import_targets=import_targets, guards=guards, ungraded=proof.ungraded | ungraded
     )

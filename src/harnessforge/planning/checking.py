@@ -47,6 +47,8 @@ def check_plan(files: ChainFiles, plan: Plan, grader: Grader, writer: Writer) ->
             MilestoneCheck(files, plan, index, grader, writer).run(proof, recorded.get(milestone.id))
         except (InputError, BuildError) as error:
             return error
+        except UnprovedError as error:
+            return fault_in(files.forge.plan_path(files.name), f"milestones[{index}]", f"{error}. Grade other tests.")
         return None
 
     if faults := list(filter(None, side_by_side(check, range(len(plan.milestones)), jobs(files.forge.settings)))):
