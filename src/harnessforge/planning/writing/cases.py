@@ -88,8 +88,8 @@ def _case(columns: list[str], row: str, remark: str) -> Case | None:
     label = next((entry[4:-1] for entry in entries if entry.startswith("id=")), "")
     shown = ", ".join(f"{column}={value}" for column, value in zip(columns, values, strict=False))
     is_code = re.search(r"\blambda\b|\bfor\b.*\bin\b|=>", re.sub(brackets.STRING, "", shown))
-    is_code = is_code or all(re.fullmatch(r"_\w+", value) for value in values)
-    if len(values) != len(columns) or not row or is_code or len(shown) > MAX_CASE_CHARS:
+    only_helpers = all(re.fullmatch(r"_\w+", value) for value in values)
+    if len(values) != len(columns) or not row or is_code or only_helpers or len(shown) > MAX_CASE_CHARS:
         return None
     return Case(shown, plain(remark) or re.sub(r"[-_ ]*\d{3,}[-_ ]*", " ", label).strip(), tuple(columns))
 
