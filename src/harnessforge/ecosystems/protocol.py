@@ -191,6 +191,10 @@ class Ecosystem(ABC):
         """Whether a name that is missing anywhere in the test code of `other` stops all tests of `path`."""
         return False
 
+    def sees_private(self, test_file: str, source_file: str) -> bool:
+        """Whether a test can use the definitions of a source file that are not public."""
+        return True
+
     def fit_start(self, store: Store, start: str, end: str) -> str:
         """`start`, with what it needs in order to build in the environment of `end`."""
         return start

@@ -96,7 +96,8 @@ class Bundle:
         """With the start's archive beside them, `grade.sh` gives the result of each graded test."""
         lines = (f"{json.dumps(test)}\t{plain_id(test)}\n" for test in (*self.task.targets, *self.task.guards))
         listed = {"tests.patch": self.tests_patch(), "graded.tsv": "".join(lines).encode()}
-        return _scripts("grade.sh") | self._runner | listed
+        hidden = self.ecosystem.hidden_files(self.store, self.task.proof.end)
+        return _scripts("grade.sh") | self._runner | listed | {f"runner/{name}": data for name, data in hidden.items()}
 
     def tests_patch(self) -> bytes:
         tested = self.ecosystem.combine(self.store, self.start, self._plain(self.task.proof.end))

@@ -41,6 +41,9 @@ class Go(Compiled):
     def compiled_with(self, path: str, other: str) -> bool:
         return other.endswith("_test.go") and roles.package_of(path) == roles.package_of(other)
 
+    def sees_private(self, test_file: str, source_file: str) -> bool:
+        return roles.package_of(test_file) == roles.package_of(source_file)
+
     def fit_start(self, store: Store, start: str, end: str) -> str:
         return store.edit(start, modules.with_dependencies_of(Tree(store, start), Tree(store, end)))
 

@@ -57,6 +57,9 @@ class Rust(Compiled):
     def compiled_with(self, path: str, other: str) -> bool:
         return suite.compiled_with(path, other)
 
+    def sees_private(self, test_file: str, source_file: str) -> bool:
+        return suite.compiled_with(test_file, source_file) and "src" in test_file.split("/")
+
     def fit_start(self, store: Store, start: str, end: str) -> str:
         from harnessforge.ecosystems.rust.manifests import with_dependencies_of
 

@@ -131,6 +131,8 @@ def uses(path: str, text: str) -> list[Use]:
             after = text_of(node.prev_sibling) if node.prev_sibling and not node.prev_sibling.is_named else ""
             is_member = node.type.endswith("field_identifier") or after in (".", "::")
             found.append(Use(word, "attribute" if is_member else "name", line))
+            # What stands before it may be a type or a module.
+            found += [Use(word, "name", line)] if after == "::" else []
             if is_inline and not is_member and word not in bound:
                 found.append(Use(f"{module}.{word}", "import", line))
     return [use for use in found if use.text]
