@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 from harnessforge.distill.facts import Retry, State
@@ -16,13 +16,22 @@ _RESTORES = re.compile(r"\bgit (?:checkout|restore)\b")
 _PRINTS = re.compile(rf"{PRINTS}|\A\s*(?:import |\Z)".encode())
 
 
+def _read_entry(store: Store | None, tree: str, path: str) -> Entry | None:
+    return store.entry(tree, path) if store else None
+
+
+def _read_lines(store: Store | None, entry: Entry | None) -> frozenset[bytes]:
+    return frozenset(store.content(entry).split(b"\n") if store and entry else ())
+
+
 class History:
     """The files of one episode, step by step. Without a store, only what the commands say is known."""
 
     def __init__(self, steps: Sequence[Step], start_tree: str, store: Store | None) -> None:
         self.steps, self._start, self._store = steps, start_tree, store
         self.edits = [index for index, step in enumerate(steps) if any(map(is_source, step.files_touched))]
-        self._entry, self._lines_in = cache(self._read_entry), cache(self._read_lines)
+        # A cache of bound methods would be a cycle, and keep every episode in memory until the collector came by.
+        self._entry, self._lines_in = cache(partial(_read_entry, store)), cache(partial(_read_lines, store))
 
     def state(self, index: int) -> State:
         """After a step; -1 is the start."""
@@ -30,12 +39,6 @@ class History:
             return State(0, self._start)
         step = self.steps[index]
         return State(step.turn_id, step.snapshot or self._start, step.scratch)
-
-    def _read_entry(self, tree: str, path: str) -> Entry | None:
-        return self._store.entry(tree, path) if self._store else None
-
-    def _read_lines(self, entry: Entry | None) -> frozenset[bytes]:
-        return frozenset(self._store.content(entry).split(b"\n") if self._store and entry else ())
 
     def _lines(self, index: int, path: str) -> frozenset[bytes]:
         return self._lines_in(self._entry(self.state(index).tree, path))
