@@ -43,4 +43,8 @@ def rows(options, folder):
         f"{LATENCY} s of latency alone: {ideal:.0f}",
     )
     yield Row(work, f"{rate:.1f} turns a second", beside, f"{rate / ideal:.0%}", "85%", rate >= 0.85 * ideal)
+    began = max(request.time for request in endpoint.requests if request.turn == 2)
+    ended = min(request.time for request in endpoint.requests if request.turn > TURNS)
+    steady = sum(began < request.time <= ended for request in endpoint.requests) / (ended - began)
+    yield Row("The same, once all have started", f"{steady:.1f} turns a second", beside, f"{steady / ideal:.0%}")
     yield Row("Their memory, with all sandboxes", f"{memory:,.0f} MB", goal="under 2,000 MB", met=memory < 2000)

@@ -119,6 +119,7 @@ class MadeUpChain:
             start_tree=self.start,
             witness_tree=proof.end,
             targets=TARGETS,
+            settings={"run": {"max_turns": 100}},
         )
         solved = self.chance.random() < 0.6
         verdict = Verdict(passed=solved, targets=dict.fromkeys(TARGETS, "passed" if solved else "failed"))

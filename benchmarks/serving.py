@@ -9,21 +9,24 @@ import time
 from contextlib import contextmanager
 
 from measure import Row, duration, megabytes
+from support.chains import reply
 from support.engine import TOOLS
 from support.repos import command_line
 from trees import chain_on
 
 from harnessforge.api.rl.environment import Environment
 from harnessforge.api.rl.remote import RemoteEnvironment
+from harnessforge.records.messages import Message
 
 TURNS, EPISODES = 20, 8
 
 
 def batched(bench, environment, scale):
     began = time.perf_counter()
-    episodes = [seen.episode for seen in environment.reset(["shop/M1"] * EPISODES * scale, protocol="text")]
+    episodes = [seen.episode for seen in environment.reset(["shop/M1"] * EPISODES * scale)]
     for turn in range(TURNS):
-        answers = environment.step({one: f"```bash\n{bench.command(turn)}\n```" for one in episodes})
+        action = Message(role="assistant", calls=reply(bench.command(turn), turn).calls).as_openai()
+        answers = environment.step(dict.fromkeys(episodes, action))
         assert all(seen.valid and not seen.error for seen in answers)
     return (time.perf_counter() - began) / len(episodes) / TURNS
 

@@ -128,17 +128,19 @@ def fork(
         devs[model] = make_dev(forge.configured(model={"name": model}))
         devs[model].check()
     supervisor = _supervisor(forge, [one for found in recorded.values() for one in found], watcher, None)
-    made: list[Trajectory] = []
+    made = {parent.id: list[Trajectory]() for found in parents.values() for parent in found}
+
+    def branch(chain: Chain, parent: Trajectory) -> None:
+        dev = devs[settings.model.name or parent.info.seat.model]
+        made[parent.id] = list(forks_of(chain, dev, parent))
+        runner.episodes(chain, dev, made[parent.id])
 
     def work(chain: Chain) -> None:
-        for parent in parents[chain]:
-            dev = devs[settings.model.name or parent.info.seat.model]
-            made.extend(forks := list(forks_of(chain, dev, parent)))
-            runner.episodes(chain, dev, forks)
+        side_by_side(partial(branch, chain), parents[chain], runner.jobs, supervisor.stop)
 
     with forge.lock("fork"), _runner(forge, supervisor, ray) as runner:
         errors = _each(work, chains, supervisor)
-    return Ran(settings.run.label, _results(made), errors)
+    return Ran(settings.run.label, _results([one for forks in made.values() for one in forks]), errors)
 
 
 def estimate(forge: Forge, names: Sequence[str], *, milestones: Sequence[str] = ()) -> list[Estimate]:

@@ -9,7 +9,6 @@ import os
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,7 +21,7 @@ from harnessforge.records.store import Store
 from harnessforge.records.trajectory import Trajectory, trajectories
 from harnessforge.rollout import recorder
 from harnessforge.rollout.chain import Chain
-from harnessforge.rollout.cluster.exchange import Ended, Job, Stepped, kept_trees, last_trees
+from harnessforge.rollout.cluster.exchange import Ended, Job, Stepped, code_id, kept_trees, last_trees
 from harnessforge.rollout.cluster.worker import Worker
 from harnessforge.rollout.devs.protocol import Dev
 from harnessforge.rollout.extras import load_extra
@@ -126,8 +125,8 @@ class _Errand:
         if not self._ray.wait([greeting], timeout=_PATIENCE_SECONDS)[0]:
             log.info("%s is waiting for a free CPU in the Ray cluster", self._chain.name)
         node, theirs, had = self._ray.get(greeting)
-        if theirs != (ours := version("harnessforge")):
-            raise ForgeError(f"The node {node} has HarnessForge {theirs}, and this one {ours}. Install the same.")
+        if theirs != code_id():
+            raise ForgeError(f"The node {node} has other HarnessForge code than this one. Install the same on both.")
         self._ray.get(worker.begin.remote(self._job(roots, had)))
         spent = None
         while True:

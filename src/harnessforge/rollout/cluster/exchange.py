@@ -1,10 +1,13 @@
 """What passes between the driver and a worker. They share no file system, and no key passes."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+import harnessforge
 from harnessforge.errors import ForgeError
 from harnessforge.records.episode import EpisodeInfo, Result
+from harnessforge.records.files import digest
 from harnessforge.records.messages import Json
 from harnessforge.records.steps import Step
 from harnessforge.records.trajectory import Trajectory
@@ -46,6 +49,12 @@ class Ended(NamedTuple):
     """The episodes that the job began or worked on."""
     waiting: list[str]
     error: ForgeError | None
+
+
+def code_id() -> str:
+    """Names this copy of HarnessForge. Two checkouts of one version can word a prompt or judge a tree differently."""
+    package = Path(harnessforge.__file__).parent
+    return digest([path.read_text(encoding="utf-8") for path in sorted(package.rglob("*.py"))])
 
 
 def kept_trees(info: EpisodeInfo, result: Result | None) -> Iterator[str]:

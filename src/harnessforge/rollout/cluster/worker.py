@@ -10,7 +10,6 @@ import shutil
 import socket
 import threading
 from collections.abc import Sequence
-from importlib.metadata import version
 from logging.handlers import QueueHandler
 
 from filelock import FileLock
@@ -24,7 +23,7 @@ from harnessforge.records.steps import Step
 from harnessforge.records.store import Store
 from harnessforge.records.trajectory import Trajectory, trajectories
 from harnessforge.rollout.chain import Chain
-from harnessforge.rollout.cluster.exchange import Ended, Job, Stepped, kept_trees, last_trees, record_of
+from harnessforge.rollout.cluster.exchange import Ended, Job, Stepped, code_id, kept_trees, last_trees, record_of
 from harnessforge.rollout.devs import make_dev
 from harnessforge.rollout.navigator import Navigator
 from harnessforge.rollout.runner import Runner
@@ -44,12 +43,12 @@ class Worker:
         self._answers: queue.Queue[float] = queue.Queue()
 
     def greet(self, roots: Sequence[str]) -> tuple[str, str, list[str]]:
-        """The node's name, its version of HarnessForge, and the trees and commits that it has from earlier jobs."""
+        """The node's name, its `code_id`, and the trees and commits that it has from earlier jobs."""
         path = cache_dir() / "cluster" / f"{self._chain}.git"
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             self._store = Store(path, create=True)
-        return socket.gethostname(), version("harnessforge"), list(filter(self._store.is_kept, roots))
+        return socket.gethostname(), code_id(), list(filter(self._store.is_kept, roots))
 
     def begin(self, job: Job) -> None:
         progress = logging.getLogger("harnessforge")

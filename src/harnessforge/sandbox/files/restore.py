@@ -63,19 +63,24 @@ class _Writer:
         missing.discard(MARK)
         for name in sorted(missing):
             if file := wanted[name]:
-                self._write(Path(path, name), file)
+                self._write(f"{path}/{name}", file)
             else:
                 Path(path, name).mkdir()
                 self.settle(f"{folder}/{name}")
 
-    def _write(self, path: Path, file: File) -> None:
-        data = self._store.content(Entry(file.id, file.mode))
+    def _write(self, path: str, file: File) -> None:
+        """With few system calls, since each one hands the interpreter to another episode's thread."""
+        data = memoryview(self._store.content(Entry(file.id, file.mode)))
         if file.mode == LINK:
-            path.symlink_to(os.fsdecode(data))
+            Path(path).symlink_to(os.fsdecode(bytes(data)))
         else:
-            with path.open("xb") as output:
-                output.write(data)
-                os.fchmod(output.fileno(), 0o755 if file.mode == EXECUTABLE else 0o644)
-        status = path.lstat()
+            output = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            try:
+                while data:
+                    data = data[os.write(output, data) :]
+                os.fchmod(output, 0o755 if file.mode == EXECUTABLE else 0o644)
+            finally:
+                os.close(output)
+        status = os.lstat(path)
         file.size, file.stamp = status.st_size, stamp_of(status)
         self.newest = max(self.newest, status.st_ctime_ns)
