@@ -45,11 +45,12 @@ def failure_lines(output: str) -> list[str]:
     found: dict[str, None] = {}
     in_traceback, before = False, ""
     for line in _COLOUR.sub("", output).splitlines():
-        # A traceback ends at its first line with no indent, whatever the exception is called.
-        ends_traceback = in_traceback and line[:1].strip()
         opens_explanation = line.startswith("E   ") and not before.startswith("E ")
         before = line
-        if ends_traceback or opens_explanation or _FAILURE.fullmatch(line.rstrip()):
+        if not line[:1].strip():
+            continue
+        # A traceback ends at its first line with no indent, whatever the exception is called.
+        if in_traceback or opens_explanation or _FAILURE.fullmatch(line.rstrip()):
             found[line.removeprefix("E   ").strip()] = None
-        in_traceback = line.startswith("Traceback (most recent call last)") or (in_traceback and not ends_traceback)
+        in_traceback = line.startswith("Traceback (most recent call last)")
     return list(found)

@@ -30,8 +30,8 @@ class Rust(Compiled):
     runner = "cargo test"
     caches = ("CARGO_HOME", "CARGO_TARGET_DIR")
     selectors = re.compile(
-        r"\0(?:--(?:test|bin|package)\0[^\0]*|-p\0[^\0]*|--(?:workspace|all|all-targets|lib|bins|tests|no-fail-fast|quiet)|-q)"
-        r"(?=\0|$)"
+        r"\0(?:(?:-p|--(?:test|bin|package|exclude))[\0=][^\0]*"
+        r"|-q|--(?:workspace|all|all-targets|lib|bins|tests|no-fail-fast|quiet))(?=\0|$)"
     )
 
     def recognises(self, store: Store, tree: str) -> bool:
