@@ -251,3 +251,17 @@ def test_a_known_name_in_a_new_module_is_stated_also_under_an_alias(tmp_path):
     assert "`net.aio.Client`: new `class Client`, created as `Client(loop)`." in interface(
         write(tmp_path, tests, files)
     )
+
+
+def test_a_guard_that_differs_from_its_visible_version_is_not_graded(tmp_path):
+    old = "INFO = ['a']\n" + "\n" * 8 + "def test_info():\n    assert f() == INFO\ndef test_same():\n    g()\n"
+    new = f"import net\n{old.replace('[', '(').replace(']', ',)')}{PUBLIC}"
+    history = History(tmp_path, ("Add retries", RETRIES | {TESTS: new}), before={TESTS: old})
+    history.draft.proof.guards = [f"{TESTS}::test_info[a]", f"{TESTS}::test_same"]
+    assert history.write().ungraded == {f"{TESTS}::test_info[a]": "differs from the version that the Dev can see"}
+
+
+def test_a_result_that_is_unpacked_differently_is_stated(tmp_path):
+    old = "def test_streams(client):\n    with client.isolation() as (_, err):\n        assert err.closed\n"
+    written = write(tmp_path, old.replace("err)", "err, _)"), before={TESTS: old})
+    assert "becomes `with client.isolation() as (_, err, _)`" in written.description

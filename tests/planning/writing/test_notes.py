@@ -103,6 +103,7 @@ def test_files_and_private_names_are_kept_out(tmp_path):
         ("Fix `a` by @x in https://a.test/pull/3", "Fix `a`"),
         ("Use **bold** `text <https://a.test>`_ and :ref:`the guide <g>` (GH-12).", "Use bold text and the guide."),
         ("Reverts 3b06e0b7. Keeps ``*args`` and `#123456`.", "Keeps `*args` and `#123456`."),
+        ("It stays open. #12 added `x` which caused #13. Covers the bug reported in #14.", "It stays open."),
         ("Accepts list[int](x), ``a``\\s and @cached.", "Accepts list[int](x), `a`s and @cached."),
         ("支持重试。 <script>x</script>", "支持重试。 <script>x</script>"),
     ],

@@ -76,8 +76,8 @@ def _records(edit: FileEdit, test: Symbol) -> Iterator[Case]:
         table = "\n".join([edit.lines[line - 1].rstrip()[-1], *edit.lines[line : line + MAX_TABLE_LINES]])
         for row in brackets.split(table, "[{").entries:
             values, remark = brackets.one_line(row)
-            is_data = values.startswith("{") and not re.search(r"=>|\bfunc\b|\blambda\b", values)
-            if is_data and row not in edit.old and len(values) <= MAX_CASE_CHARS:
+            is_data = re.match(r"[{\[]|[\"'].*[\"']: ", values) and not re.search(r"=>|\bfunc\b|\blambda\b", values)
+            if is_data and (test.name not in edit.old_symbols or row not in edit.old) and len(values) <= MAX_CASE_CHARS:
                 yield Case(values, plain(remark), ())
 
 

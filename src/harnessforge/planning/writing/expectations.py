@@ -67,7 +67,7 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
     texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
     known = known & {site.use.text for site in [*reach.body, *reach.helpers]}
     cases = new_cases(reach, tests)
-    revisions = [] if cases else [*_revisions(reach), *_revised_data(reach)]
+    revisions = [] if cases else [*_revisions(reach), *_revised_data(reach), *_revised_unpacking(reach)]
     return Expectation(
         title_of(leaf(reach.name) if leaf(reach.name).isidentifier() else reach.name, known),
         _as_prose(passages(reach.new_doc)[:4]),
@@ -192,3 +192,14 @@ def _revised_data(reach: Reach) -> list[tuple[str, str]]:
             gone = (_ENTRY.fullmatch(line.content.rstrip()) for line in hunk.lines if line.origin == "-")
             found += [(old[1], entry[1]) for old in gone if old and old[2] == entry[2] and old[1] != entry[1]]
     return list(dict.fromkeys(found))
+
+
+def _revised_unpacking(reach: Reach) -> list[tuple[str, str]]:
+    """Where a test takes a result apart differently, which fixes the number and the order of its parts."""
+    if reach.is_new or reach.home is None or reach.definition is None:
+        return []
+    edit, old_lines = reach.home.edit, reach.home.edit.old.split("\n")
+    was = [old_lines[n - 1].strip(" :") for n in span(edit.old_symbols[reach.definition.name]) if n in edit.removed]
+    now = [edit.lines[n - 1].strip(" :") for n in span(reach.definition) if n in edit.added]
+    unpacking = (line for line in now if re.search(r"\bas \(.*,|^\(?\w+, [\w, ]*\)? = ", line) and line not in was)
+    return [(older, line) for line in unpacking for older in get_close_matches(line, was, 1, 0.8)]

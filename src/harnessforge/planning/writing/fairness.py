@@ -103,3 +103,8 @@ def _is_silent(demand: Demand, topics: set[str]) -> bool:
     used = topic_words(" ".join(site.use.text for site in demand.reach.body if site.is_written))
     explains_itself = demand.reach.is_new and len(named) >= 3
     return not (explains_itself or named & topics or len(used & topics) >= 3)
+
+
+def rewritten_guards(suite: Suite, guards: Sequence[str]) -> dict[str, str]:
+    """A Dev who satisfies the version in the workspace may fail the hidden one, and nothing tells them so."""
+    return {test: "differs from the version that the Dev can see" for test in guards if suite.is_rewritten(test)}

@@ -11,7 +11,7 @@ from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.notes import Account
 from harnessforge.planning.writing.prose import CODE_SPAN, capitalised, code, listed, sentences, topic_words
-from harnessforge.planning.writing.surface import Surface
+from harnessforge.planning.writing.surface import Surface, is_private
 
 Change = list[Passage]
 """One entry of the release notes with what stands under it, or a commit's title."""
@@ -108,4 +108,6 @@ def tells_how(account: Account) -> bool:
     """Whether a commit's title is about the solution, where its notes are about the behaviour."""
     title, noted = account.title, names_in(" ".join(note.text for note in account.notes))
     named = set(filter(is_distinctive, names_in(title)))
-    return bool(noted) and bool(named - noted or re.match(r"(?i)refactor|rework|split|extract|move|use|change", title))
+    return any(map(is_private, named - noted)) or (
+        bool(noted) and bool(named - noted or re.match(r"(?i)refactor|rework|split|extract|move|use|change", title))
+    )

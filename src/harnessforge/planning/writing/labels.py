@@ -22,9 +22,14 @@ _VERBS: dict[Kind, str] = {
 
 
 def shortened(text: str) -> str:
-    """The first sentence, as a title."""
+    """The first sentence as a title. A long one ends where a clause does."""
     title = next(iter(sentences(text)), "").replace("`", "").rstrip(".:")
-    return title if len(title) <= MAX_TITLE_CHARS else title[:MAX_TITLE_CHARS].rpartition(" ")[0].rstrip(",;:") + "..."
+    if len(title) <= MAX_TITLE_CHARS:
+        return title
+    clause = re.compile(r"[,;:] | \(| (?:to|so|when|if|instead|that|which|with|by|for) ").search(
+        title, MAX_TITLE_CHARS // 3
+    )
+    return title[: clause.start()] if clause else title
 
 
 def kind_of(accounts: list[Account], needs: list[Need], title: str) -> Kind:

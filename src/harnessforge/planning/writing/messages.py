@@ -38,8 +38,10 @@ def fixed_parts(text: str) -> tuple[str, ...]:
 
 
 def quoted(text: str) -> str:
-    """A code span in which line breaks and control characters show as escapes."""
-    return code("".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text))
+    """A code span in which line breaks and control characters show as escapes. Beside those, a backslash is doubled."""
+    if text.isprintable():
+        return code(text)
+    return code("".join(c if c.isprintable() and c != "\\" else c.encode("unicode_escape").decode() for c in text))
 
 
 def is_key(text: str, line: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from harnessforge.disclosure import FileEdit, is_distinctive, leaf, names_in
 from harnessforge.planning.writing import signatures
-from harnessforge.planning.writing.prose import code, listed, split_name
+from harnessforge.planning.writing.prose import code, listed, plain, sentences, split_name
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
 from harnessforge.planning.writing.usage import Usage
 
@@ -93,7 +93,9 @@ def _described(surface: Surface, found: Definition) -> str:
         return f"new, {code(symbol.signature)}."
     if symbol.kind == "variable":
         shown = signatures.declaration(symbol)
-        return f"new {'attribute' if found.owner else 'value'}" + (f", {code(shown)}." if ":" in shown else ".")
+        below = re.match(r'\s*"{3}(.+?)(?:"{3}|\n\n)', "\n".join(found.edit.lines[symbol.last_line :][:12]), re.DOTALL)
+        meaning = "".join(f" {sentence}" for sentence in sentences(plain(below[1]))[:1]) if below else ""
+        return f"new {'attribute' if found.owner else 'value'}{f', {code(shown)}' if ':' in shown else ''}.{meaning}"
     if any(re.match(r"\s*@[\w.]*property\b", line) for line in found.edit.lines[symbol.first_line - 1 :][:1]):
         return "new property."
     if symbol.kind == "function":

@@ -93,16 +93,16 @@ def _without_references(sentence: str) -> str:
         return sentence
     sentence = re.sub(rf"\s*[(\[][^()\[\]]*{_GONE}[^()\[\]]*[)\]]", "", sentence)
     sentence = re.sub(
-        rf"^{_ONLY_REFERENCES.pattern}(?<=[:,-] )|^(?:{_GONE}\s*)+(?=[A-Z{_SPAN}])", "", sentence, flags=re.I
+        rf"^{_ONLY_REFERENCES.pattern}(?<=[:,-] )|^(?:{_GONE}\s*)+(?=(?-i:[A-Z]))", "", sentence, flags=re.I
     )
     tail = rf"(?:[,;]?\s+(?:see|refs?|fixes|closes|by|in|PR)\b|\s+(?={_GONE})){_ONLY_REFERENCES.pattern}$"
     ending = "." if sentence.endswith(".") else ""
     shorter = re.sub(tail, ending, sentence, flags=re.IGNORECASE)
     if " " in shorter and not re.search(
-        r"\b(?:of|to|from|for|with|at|on|since|as|like|and|is|was|introduced|added)\.?$", shorter
+        r"\b(?:of|to|from|for|with|at|on|since|as|like|and|is|was|introduced|added|caused|reported)\.?$", shorter
     ):
         sentence = shorter
-    sentence = re.sub(rf"\b(when|by|since|after|before|in) {_GONE}", r"\1 an earlier change", sentence)
+    sentence = re.sub(rf"(?<!reported )\b(when|by|since|after|before|in) {_GONE}", r"\1 an earlier change", sentence)
     return "" if _GONE in sentence else capitalised(sentence.strip())
 
 

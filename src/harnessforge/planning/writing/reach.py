@@ -65,6 +65,12 @@ class TestFile:
         return lines
 
     @cached_property
+    def replaced(self) -> set[int]:
+        """The new lines that stand where the change took others out."""
+        hunks = (hunk.lines for hunk in self.edit.hunks if any(line.origin == "-" for line in hunk.lines))
+        return {line.new_lineno for lines in hunks for line in lines if line.origin == "+"}
+
+    @cached_property
     def aliases(self) -> list[tuple[str, str]]:
         """Each name that the file imports under another, with that one."""
         lines = dict.fromkeys(site.line for site in self.code if site.use.kind == "import")
@@ -155,6 +161,16 @@ class Suite:
         if place not in self._reaches:
             self._reaches[place] = self._follow(*place)
         return self._reaches[place]
+
+    def is_rewritten(self, test: str) -> bool:
+        """Whether the start has the test too, and the change replaced lines of it or of what it relies on."""
+        if PurePosixPath(self._ecosystem.locate_test(test)[0]) not in self._changed:
+            return False
+        reach = self.reach(test)
+        if reach.is_new or reach.home is None or reach.definition is None:
+            return False
+        cut = not reach.home.edit.removed.isdisjoint(span(reach.home.edit.old_symbols[reach.definition.name]))
+        return cut or any(site.use.line in site.file.replaced for site in reach.support)
 
     def _file(self, path: str) -> TestFile:
         if path not in self._files:

@@ -156,7 +156,8 @@ class Surface:
         module, name = definition.edit.module, definition.symbol.name
         top = name.partition(".")[0]
         for package in self._exporters[module]:
-            exported = self.file(self.modules[package]).new_symbols.get(top)
+            symbols = self.file(self.modules[package]).new_symbols
+            exported = symbols.get(top) or (symbols.get("*") if definition.symbol.public else None)
             if exported and exported.kind == "import":
                 module = package
                 break

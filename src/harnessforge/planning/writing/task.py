@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.planning.writing import description, details, goal
 from harnessforge.planning.writing.criteria import criteria
-from harnessforge.planning.writing.fairness import Demand, demands, unfair_tests
+from harnessforge.planning.writing.fairness import Demand, demands, rewritten_guards, unfair_tests
 from harnessforge.planning.writing.goal import Change
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
@@ -55,14 +55,18 @@ class Task:
         return Surface(self.store, self.ecosystem, self.draft.start, self.draft.end, compiled)
 
     @cached_property
+    def _suite(self) -> Suite:
+        return Suite(self.store, self.ecosystem, self.draft.start, self.draft.end)
+
+    @cached_property
     def _demands(self) -> list[Demand]:
-        suite = Suite(self.store, self.ecosystem, self.draft.start, self.draft.end)
-        return demands(self.surface, suite, self.draft.proof.targets, self.draft.proof.import_targets)
+        return demands(self.surface, self._suite, self.draft.proof.targets, self.draft.proof.import_targets)
 
     @cached_property
     def ungraded(self) -> dict[str, str]:
         told = [text for a in self.accounts for text in (a.title, *(p.text for p in [*a.notes, *a.docs]))]
-        return unfair_tests(self._demands, announced(self.accounts), topic_words(" ".join(told)))
+        guards = rewritten_guards(self._suite, self.draft.proof.guards)
+        return guards | unfair_tests(self._demands, announced(self.accounts), topic_words(" ".join(told)))
 
     @cached_property
     def graded(self) -> list[Demand]:
@@ -97,7 +101,9 @@ class Task:
             if len(packages) == 1 and (name := packages.pop()) not in ("", "crate", "src") and not is_private(name)
             else "the project"
         )
-        return goal.goal(self.headline, self.changes, self.graded, project)
+        untold = self.changes and any(a.source_lines and not (a.title or a.notes) for a in self.accounts)
+        rest = "\n\nSome of the work is described only by the acceptance criteria." if untold else ""
+        return goal.goal(self.headline, self.changes, self.graded, project) + rest
 
     @cached_property
     def docs(self) -> list[Passage]:

@@ -26,7 +26,7 @@ class Written(NamedTuple):
     hint_files: dict[str, str]
     """By name, for the milestone's `hint_sources/` folder."""
     ungraded: dict[str, str]
-    """The targets that the description cannot make fair, each with its reason. Perhaps all of them."""
+    """The targets and guards that the description cannot make fair, each with its reason. Perhaps all of them."""
 
 
 class Writer:
