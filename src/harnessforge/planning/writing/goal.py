@@ -91,7 +91,7 @@ def goal(title: str, found: list[Change], demands: list[Demand], project: str) -
     order = _imperative(title) or f"change {project} so that it behaves as described below"
     if len(found) > 1:
         main = f", above all to {order}" if _imperative(title) and len(title) <= MAX_ORDER_CHARS else ""
-        order = f"make the {len(found)} changes below to {project}{main}"
+        order = f"make the {len(found)} changes below to {project}{main}. Where two disagree, the later one holds"
     return "\n\n".join([f"Your task is to {order}.", *map(description.paragraphs, found)])
 
 
