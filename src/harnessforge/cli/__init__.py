@@ -36,6 +36,7 @@ def application() -> Typer:
 
 def main() -> None:
     atexit.register(gc.freeze)  # The last collection, at exit, would walk every loaded module for nothing.
+    gc.set_threshold(50_000)  # Records are many and hold no cycles, so frequent collections find nothing.
     progress = logging.getLogger("harnessforge")
     progress.addHandler(_Progress())
     progress.setLevel(logging.INFO)
