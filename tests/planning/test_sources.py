@@ -4,6 +4,7 @@ import json
 import shutil
 import tarfile
 import threading
+from datetime import date, timedelta
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -125,25 +126,30 @@ def test_a_folder_inside_a_repository_or_one_with_no_commit_is_refused(forge, re
         open_source(forge, str(Repo(tmp_path / "empty").path))
 
 
+def publish(folder, versions):
+    """Lists source releases, a day apart in the order given. The one numbered 1.1 of `demo` is yanked."""
+    folder.mkdir()
+    files = []
+    for day, version in enumerate(versions):
+        archive = folder / f"{folder.name}-{version}.tar.gz"
+        with tarfile.open(archive, "w:gz") as tar:
+            for name in ("demo.py", "PKG-INFO", "src/demo.egg-info/SOURCES.txt", "../outside", ".git/config"):
+                member = tarfile.TarInfo(f"{folder.name}-{version}/{name}")
+                member.size = len(version)
+                tar.addfile(member, io.BytesIO(version.encode()))
+        files.append({"filename": archive.name, "url": archive.name, "yanked": archive.name == "demo-1.1.tar.gz"})
+        files[-1]["hashes"] = {"sha256": hashlib.sha256(archive.read_bytes()).hexdigest()}
+        files[-1]["upload-time"] = f"{date(2025, 1, 1) + timedelta(day)}T00:00:00Z"
+    (folder / "index.html").write_text(
+        json.dumps({"meta": {"api-version": "1.0"}, "name": folder.name, "files": files})
+    )
+
+
 @pytest.fixture
 def index(served):
     """Serves the package `demo`, and makes forges that fetch from it."""
     folder, host = served
-    (folder / "demo").mkdir()
-    files = []
-    for day, version in enumerate(["1.0", "1.1", "1.2", "2.0rc1", "2.0", "1.3", "2.1"], 1):
-        archive = folder / "demo" / f"demo-{version}.tar.gz"
-        with tarfile.open(archive, "w:gz") as tar:
-            for name in ("demo.py", "PKG-INFO", "src/demo.egg-info/SOURCES.txt", "../outside", ".git/config"):
-                member = tarfile.TarInfo(f"demo-{version}/{name}")
-                member.size = len(version)
-                tar.addfile(member, io.BytesIO(version.encode()))
-        hashes = {"sha256": hashlib.sha256(archive.read_bytes()).hexdigest()}
-        details = {"upload-time": f"2025-01-0{day}T00:00:00Z", "yanked": version == "1.1", "hashes": hashes}
-        files.append({"filename": archive.name, "url": archive.name, **details})
-    (folder / "demo" / "index.html").write_text(
-        json.dumps({"meta": {"api-version": "1.0"}, "name": "demo", "files": files})
-    )
+    publish(folder / "demo", ["1.0", "1.1", "1.2", "2.0rc1", "2.0", "1.3", "2.1"])
     return lambda name: Forge(folder.parent / name, plan={"package_index": f"http://{host}/"})
 
 
@@ -157,6 +163,12 @@ def test_a_package_gives_the_same_commits_anywhere_for_its_main_line_of_releases
 
 def test_only_the_range_of_releases_is_fetched(index):
     assert list(open_source(index("one"), "pypi:demo", from_ref="1.2", to_ref="v2.0").tags) == ["1.2", "2.0"]
+
+
+def test_an_old_release_that_is_named_is_fetched_with_the_one_before_it(index, served):
+    publish(served[0] / "long", [f"1.{minor}" for minor in range(43)])
+    assert len(open_source(index("one"), "pypi:long").tags) == 40
+    assert next(iter(open_source(index("two"), "pypi:long", commits=["1.2"]).tags)) == "1.1"
 
 
 def test_an_unknown_package_or_release_and_a_changed_archive_are_refused(index, served):

@@ -52,7 +52,7 @@ def plan(
     """
     if limit is not None and limit < 1:
         raise InputError(f"--limit is {limit}. Give 1 or more.")
-    opened = open_source(forge, source, name, from_ref=from_ref, to_ref=to_ref)
+    opened = open_source(forge, source, name, from_ref=from_ref, to_ref=to_ref, commits=commits)
     scope = resolve_scope(opened, from_ref, to_ref, commits, limit)
     settings = forge.settings
     request = digest(scope, settings.plan, settings.environment, settings.model.name, settings.github)

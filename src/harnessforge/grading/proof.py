@@ -123,7 +123,8 @@ class Trial:
         if any("passed" in side and len(side) > 1 for side in (before, after)):
             return FLAKY
         if after != {"passed"}:
-            return "skipped" if after == {"skipped"} else FAILS_AT_END
+            why = ends[0].messages.get(test)
+            return "skipped" if after == {"skipped"} else f"{FAILS_AT_END}: {why}" if why else FAILS_AT_END
         if first == "missing":
             # Its id is made from the source, so a solution of another shape would never produce it.
             return "is not collected at the start"

@@ -33,7 +33,7 @@ def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
     Only tests are taken out, so the proof, which ran the end's tests, still holds. Raises `UnprovedError`.
     """
     store, ecosystem = grader.store, grader.ecosystem
-    suspects = {*proof.targets, *(test for test, why in proof.ungraded.items() if why == FAILS_AT_END)}
+    suspects = {*proof.targets, *(test for test, why in proof.ungraded.items() if why.startswith(FAILS_AT_END))}
     cut = cut._replace(start=ecosystem.fit_start(store, cut.start, cut.end))
     changed = [
         path for path, _, new in store.changes(cut.untouched, cut.start) if new and ecosystem.holds(path, "test")

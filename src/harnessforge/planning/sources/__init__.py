@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pygit2
 
 from harnessforge.errors import GitError, InputError
 from harnessforge.planning.sources import addresses, repositories
-from harnessforge.planning.sources.refs import HEAD, find_commit, read_refs, resolve_commit, tags_in
+from harnessforge.planning.sources.refs import HEAD, Wanted, find_commit, read_refs, resolve_commit, tags_in
 from harnessforge.records.forge import Forge
 from harnessforge.records.plan import Plan
 from harnessforge.records.store import Store
@@ -45,12 +46,18 @@ class Source:
 
 
 def open_source(
-    forge: Forge, source: str, name: str | None = None, *, from_ref: str | None = None, to_ref: str | None = None
+    forge: Forge,
+    source: str,
+    name: str | None = None,
+    *,
+    from_ref: str | None = None,
+    to_ref: str | None = None,
+    commits: Sequence[str] = (),
 ) -> Source:
     """Fetches a git URL, a local repository, `owner/repo` or `pypi:PACKAGE`, or what is new in it.
 
-    Of a package only the releases from `from_ref` to `to_ref` are fetched. A source that was fetched before, and
-    cannot be reached now, is used as the store has it.
+    Of a package only the releases from `from_ref` to `to_ref` are fetched, reaching back to any in `commits`. A source
+    that was fetched before, and cannot be reached now, is used as the store has it.
     """
     address = addresses.parse(source)
     name = name or re.sub(r"[^\w.+-]+|\.{2,}", "-", address.name).strip(".+-")
@@ -62,7 +69,7 @@ def open_source(
         is_new, store = not path.exists(), Store(path, create=True)
         log.info("Fetching %s", address.repo)
         try:
-            _fetch(forge, store, address, from_ref, to_ref)
+            _fetch(forge, store, address, Wanted(from_ref, to_ref, commits))
         except (GitError, InputError) as error:
             if is_new and not read_refs(store):
                 shutil.rmtree(path)
@@ -76,14 +83,15 @@ def open_source(
 def source_of_plan(forge: Forge, name: str, plan: Plan) -> Source:
     """The history that a plan speaks of. Its `repo` is fetched only if the store lacks a commit that the plan names."""
     path = forge.store_path(name)
+    refs = [ref for milestone in plan.milestones for ref in (milestone.verify_commit, milestone.base_commit) if ref]
     if (path / "HEAD").exists():
         held = Source(name, _origin(path) or plan.repo, Store(path))
-        refs = [ref for milestone in plan.milestones for ref in (milestone.verify_commit, milestone.base_commit) if ref]
         if plan.repo.startswith("local:") or all(find_commit(held.store, ref) for ref in refs):
             return held
     if plan.repo.startswith("local:"):
         raise InputError(f"{path} is missing. Copy the whole forge directory, or set `repo` to a path or URL.")
-    return open_source(forge, plan.repo, name, from_ref=plan.base_version or None, to_ref=plan.target_version or None)
+    first, last = plan.base_version or None, plan.target_version or None
+    return open_source(forge, plan.repo, name, from_ref=first, to_ref=last, commits=refs)
 
 
 def _origin(path: Path) -> str | None:
@@ -94,7 +102,7 @@ def _origin(path: Path) -> str | None:
     return str(config[ORIGIN]) if ORIGIN in config else None
 
 
-def _fetch(forge: Forge, store: Store, address: addresses.Address, first: str | None, last: str | None) -> None:
+def _fetch(forge: Forge, store: Store, address: addresses.Address, wanted: Wanted) -> None:
     # Only one command fetches at a time, so any lock file was left by one that was killed.
     for stale in [*store.path.glob("*.lock"), *store.path.glob("refs/**/*.lock")]:
         stale.unlink()
@@ -102,7 +110,7 @@ def _fetch(forge: Forge, store: Store, address: addresses.Address, first: str | 
         from harnessforge.planning.sources.releases import fetch_releases
 
         index = forge.settings.plan.package_index or os.environ.get("PIP_INDEX_URL")
-        fetch_releases(store, address.name, index, first, last)
+        fetch_releases(store, address.name, index, wanted)
     elif address.kind == "local":
         repositories.copy_local(store, Path(address.location))
     else:

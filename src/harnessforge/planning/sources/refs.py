@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pygit2
 
@@ -11,6 +12,14 @@ from harnessforge.records.store import Store
 
 HEAD = "refs/upstream/head"
 UPSTREAM = ("refs/heads", "refs/remotes", "refs/tags")
+
+
+class Wanted(NamedTuple):
+    """The part of a history that is needed. Only a package's releases are fetched in part."""
+
+    first: str | None = None
+    last: str | None = None
+    named: Sequence[str] = ()
 
 
 def read_refs(store: Store, *folders: str) -> dict[str, str]:

@@ -25,7 +25,7 @@ from pypi_simple import (
 from harnessforge.errors import GitError, InputError
 from harnessforge.jobs import side_by_side
 from harnessforge.planning.sources.addresses import without_credentials
-from harnessforge.planning.sources.refs import HEAD, read_refs, replace_refs, unknown_ref
+from harnessforge.planning.sources.refs import HEAD, Wanted, read_refs, replace_refs, unknown_ref
 from harnessforge.records.files import write_bytes
 from harnessforge.records.store import EMPTY_TREE, Store
 
@@ -42,11 +42,11 @@ class Member(NamedTuple):
     time: int = 0
 
 
-def fetch_releases(store: Store, package: str, index: str | None, first: str | None, last: str | None) -> None:
-    """Makes the releases from `first` to `last` the store's history. With no `first`, the newest forty."""
+def fetch_releases(store: Store, package: str, index: str | None, wanted: Wanted) -> None:
+    """Makes the wanted releases the store's history. With no `first`, the newest forty, and as many more as named."""
     try:
         with PyPISimple(index or PYPI_SIMPLE_ENDPOINT) as client:
-            releases = _main_line(client.get_project_page(package, timeout=TIMEOUT).packages, first, last)
+            releases = _main_line(client.get_project_page(package, timeout=TIMEOUT).packages, wanted)
             held = read_refs(store, "refs/releases")
             snapshots = side_by_side(
                 lambda release: held.get(_ref(release)) or _download(client, store, release), releases, jobs=6
@@ -65,8 +65,9 @@ def fetch_releases(store: Store, package: str, index: str | None, first: str | N
     replace_refs(store, refs)
 
 
-def _main_line(files: list[DistributionPackage], first: str | None, last: str | None) -> list[DistributionPackage]:
+def _main_line(files: list[DistributionPackage], wanted: Wanted) -> list[DistributionPackage]:
     """The releases in order, without withdrawn ones, previews, and backports made after a later version."""
+    first, last, named = wanted
     found = {
         version: file
         for file in sorted(files, key=lambda file: file.filename.endswith(".tar.gz"))
@@ -87,7 +88,10 @@ def _main_line(files: list[DistributionPackage], first: str | None, last: str | 
             line.append(file)
     if not line:
         raise InputError("The package has no source release, only wheels or previews. Give its git repository.")
-    return line[::-1] if low else line[:DEFAULT_RELEASES][::-1]
+    versions = set(map(_version, named))
+    # A named release needs the one before it too, as its start.
+    depths = [place + 2 for place, file in enumerate(line) if _version(file.version or "") in versions]
+    return line[::-1] if low else line[: max(DEFAULT_RELEASES, *depths, 0)][::-1]
 
 
 def _version(text: str) -> Version | None:
