@@ -104,6 +104,8 @@ def test_a_history_is_planned_and_the_reference_solves_it(bench, tmp_path):
     repo.commit("feat: scale a list of numbers", feature)
     planned = cli("plan", repo.path, "--dir", forge, "--min-lines", 1)
     assert planned.returncode == 0, planned.stderr
-    assert "scaleAll(all: number[], by = 2)" in " ".join((forge / "milestones" / "calc.yaml").read_text().split())
+    assert "`src.scaleAll`: new function, `function scaleAll(all: number[]" in " ".join(
+        (forge / "milestones" / "calc.yaml").read_text().split()
+    )
     assert cli("run", "calc", "--dir", forge, "--dev", "reference").returncode == 0
     assert [json.loads(path.read_text())["status"] for path in forge.rglob("result.json")] == ["success"]

@@ -101,7 +101,7 @@ function writeReporter(runner, source) {
 async function launch(job, suite, files, pattern) {
   const key = crypto.randomBytes(16).toString("hex");
   const found = { results: new Map(), ended: false, error: "", forged: false };
-  let heard = job.elapsed() + START_SECONDS;
+  let heard = job.elapsed() + Math.min(START_SECONDS, 3 * job.test_timeout);
   const listen = (line) => {
     if (!line.startsWith(`${key} `)) return void (found.forged = true);
     const message = JSON.parse(line.slice(key.length + 1));

@@ -3,6 +3,7 @@ const LONGEST = 200;
 const CASE = " :: ";
 const WORST_FIRST = ["timeout", "failed", "error", "passed", "skipped"];
 const TIMEOUT = /^\w*Error: (?:(?:Test|Hook) timed out in|thrown: "Exceeded timeout of|Timeout - Async callback)/;
+const TEST_CALL = /(?:\b(?:describe|suite|it|test)(?:\.\w+)*|[)`])\(\s*$/;
 const SERVICE = /\b(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b[^\n]{0,60}|\S*docker\.sock/;
 
 function isWritten(title, source) {
@@ -11,7 +12,7 @@ function isWritten(title, source) {
     source
       .split(text)
       .slice(0, -1)
-      .some((before) => /\(\s*$/.test(before.slice(-80)));
+      .some((before) => TEST_CALL.test(before.slice(-80)));
   return !/ :: | > |\n/.test(title) && ["'", '"', "`"].map(quoted).some(follows);
 }
 
