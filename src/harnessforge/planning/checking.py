@@ -175,7 +175,8 @@ class MilestoneCheck:
             log.warning(
                 "%s", self._fault("description", f"{len(lost)} tests are not graded until it tells:\n  {missing}")
             )
-        return without(draft.proof, untold)
+        # The user's own words may make a private target fair, but nothing speaks for a guard that upstream rewrote.
+        return without(draft.proof, untold | {test: why for test, why in private.items() if test in draft.proof.guards})
 
     def _refusal(self, error: UnprovedError, cut: Cut) -> ForgeError:
         if error.reason == NO_FAILING_TEST:
