@@ -94,6 +94,13 @@ def test_every_id_leads_to_the_lines_that_define_its_test():
     assert lines["join"] == 1
 
 
+def test_a_name_that_two_suites_declare_belongs_to_neither():
+    def tables(text):
+        return [symbol.first_line for symbol in NODE.symbols("a.test.ts", text) if symbol.kind == "variable"]
+
+    assert (tables(TESTS), tables(TESTS + TESTS.replace('"join"', '"split"'))) == ([3], [])
+
+
 def test_uses_name_imports_from_the_root():
     found = {(use.text, use.kind) for use in NODE.uses("test/a.test.ts", TESTS)}
     assert {("src", "import"), ("src.join", "import"), ("strict", "keyword"), ("size", "attribute")} <= found

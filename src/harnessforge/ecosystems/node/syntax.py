@@ -1,6 +1,7 @@
 """Definitions and uses in TypeScript, TSX and JavaScript, by tree-sitter."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -47,7 +48,7 @@ def symbols(path: str, text: str) -> list[Symbol]:
     if not re.search(r"^export\b", text, re.MULTILINE):
         listed = {symbol.name for symbol in found}
     found = [one._replace(public=_is_open(one.name)) if one.name in listed else one for one in found]
-    return [*found, *_tests(root)] if role(path) == "test" else found
+    return [*found, *_unambiguous(list(_tests(root)))] if role(path) == "test" else found
 
 
 def _statement(node: Node, whole: Node, scope: str) -> Iterator[Symbol]:
@@ -128,6 +129,12 @@ def _doc(node: Node) -> str:
 
 def _is_open(name: str) -> bool:
     return not any(part.startswith(("_", "#")) for part in name.split("."))
+
+
+def _unambiguous(found: list[Symbol]) -> list[Symbol]:
+    """Many suites call their table `cases`, and a test must not seem to rely on its neighbour's."""
+    declared = Counter(symbol.name.rpartition("/")[2] for symbol in found if symbol.kind == "variable")
+    return [one for one in found if one.kind != "variable" or declared[one.name.rpartition("/")[2]] == 1]
 
 
 def _tests(root: Node) -> Iterator[Symbol]:
