@@ -85,3 +85,25 @@ def test_new_records_of_a_table_that_a_test_loops_over_are_examples(tmp_path):
     before = {"go.mod": "module net\n", "net.go": GO, "net_test.go": old}
     written = History(tmp_path, ("Add retries", files), before=before, language="go").write()
     assert '`{"../b"}`' in written.description and '{"a"}' not in written.description
+
+
+def test_in_go_a_condition_that_fails_the_test_states_a_value(tmp_path):
+    test = 'package net\n\nfunc TestSend(t *testing.T) {\n\tn, err := Send("abc")\n'
+    test += '\tif err != nil {\n\t\tt.Fatal(err)\n\t}\n\tif n != 3 {\n\t\tt.Errorf("got %d", n)\n\t}\n}\n'
+    files, before = {"net.go": GO_AFTER, "net_test.go": test}, {"go.mod": "module net\n", "net.go": GO}
+    written = History(tmp_path, ("Add retries", files), before=before, language="go").write()
+    assert 'After `n, err = Send("abc")`, `n` is `3`.' in written.description
+
+
+def test_in_rust_inline_tests_of_a_private_type_are_not_graded_beside_public_ones(tmp_path):
+    source = RUST_AFTER.replace("Client::with_retries(2)", "RetryBudget { left: 1 }")
+    source = source.replace("impl Client", "struct RetryBudget {\n    left: u8,\n}\n\nimpl Client")
+    outer = "#[test]\nfn test_with_retries() {\n    net::Client::with_retries(2).left();\n}\n"
+    before = {"Cargo.toml": '[package]\nname = "net"\n', "src/lib.rs": RUST}
+    change = ("Add retries", {"src/lib.rs": source, "tests/outer.rs": outer})
+    history = History(tmp_path, change, before=before, language="rust")
+    history.draft.proof.targets = ["src/lib.rs::tests::test_retries", "tests/outer.rs::test_with_retries"]
+    history.draft.proof.guards = ["src/other.rs::tests::older", "tests/other.rs::older"]
+    written = history.write()
+    assert set(written.ungraded) == {"src/lib.rs::tests::test_retries", "src/other.rs::tests::older"}
+    assert "with_retries" in written.description and "RetryBudget" not in written.description

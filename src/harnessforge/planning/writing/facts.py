@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harnessforge.disclosure import names_in
 from harnessforge.planning.writing import brackets
+from harnessforge.planning.writing.dialects import OPENS_BLOCK, plain_statements, with_texts
 from harnessforge.planning.writing.prose import code, listed
 from harnessforge.planning.writing.reach import Reach
 
@@ -15,7 +16,9 @@ MAX_STATEMENT_LINES = 60
 _CHECK = re.compile(r"(?:[\w.]*\.)?(?:assert|require\.)[\w.]*!?(?=\()|expect(?=\()")
 _CONSTANTS = {"True": "true", "False": "false", "IsNone": "`None`"}
 _RIGGED = re.compile(r"(?i:mock|fake|\bspy)|\bpatch\b|\.setattr\(")
-_TRIVIAL = re.compile(r"\.(?:exit_code|returncode) is `0`|status_code is `200`|\.exception is (?:false|`None`)")
+_TRIVIAL = re.compile(
+    r"\.(?:exit_code|returncode) is `0`|(?:status_code|Code) is `200`|\.exception is (?:false|`None`)"
+)
 
 
 class Fact(NamedTuple):
@@ -36,7 +39,8 @@ class Fact(NamedTuple):
     def names(self) -> set[str]:
         """Those in the subject, and in the step that gave it its value."""
         own = names_in(self.subject)
-        return own.union(*(names_in(step.partition(" = ")[2]) for step in self.steps[-1:] if step.split()[0] in own))
+        last = (step.partition(" = ") for step in self.steps[-1:])
+        return own.union(*(names_in(source) for target, _, source in last if own.intersection(target.split(", "))))
 
 
 class _Line(NamedTuple):
@@ -56,7 +60,8 @@ def facts(reach: Reach, columns: set[str]) -> list[Fact]:
     found: list[Fact] = []
     taken: list[str] = []
     assigned: set[str] = set()
-    for line, statement in _statements(edit.lines, reach.definition.first_line, reach.definition.last_line):
+    statements = _statements(edit.lines, reach.definition.first_line, reach.definition.last_line)
+    for line, statement in with_texts(statements) if edit.ecosystem.compiled_with(edit.path, edit.path) else statements:
         if _RIGGED.search(statement):
             break
         subject, value = _observation(statement, columns)
@@ -128,7 +133,8 @@ def _statements(lines: list[str], first: int, last: int) -> Iterator[tuple[int, 
             elif text.startswith("with ") and len(body) == 1 and not _sides(body[0].text):
                 yield number, body[0].text
         elif not re.fullmatch(r"@[\w.]+(?:\(\))?", text):
-            yield number, re.sub(r"\bself\.(?!assert)", "", text)
+            for plain in plain_statements(text, "".join(line.text for line in found[at : at + 1])):
+                yield number, re.sub(r"\bself\.(?!assert)", "", plain)
 
 
 def _logical_lines(lines: list[str], first: int, last: int) -> Iterator[_Line]:
@@ -137,7 +143,8 @@ def _logical_lines(lines: list[str], first: int, last: int) -> Iterator[_Line]:
         text = "\n".join(lines[start - 1 : number])
         bare = re.sub(f"{brackets.STRING}|{brackets.COMMENT}", "", text, flags=re.DOTALL)
         is_open = sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}")) or text.count('"""') % 2
-        if is_open and not bare.rstrip().endswith(("=> {", ") {")) and number - start < MAX_STATEMENT_LINES:
+        is_block = bare.rstrip().endswith(("=> {", ") {")) or (OPENS_BLOCK.fullmatch(bare) and bare.count("{") == 1)
+        if is_open and not is_block and number - start < MAX_STATEMENT_LINES:
             continue
         if statement := brackets.one_line(text)[0].rstrip(";"):
             yield _Line(start, len(text) - len(text.lstrip()), statement)
@@ -179,5 +186,5 @@ def _sides(statement: str) -> list[str]:
 def _is_literal(text: str, columns: set[str]) -> bool:
     """Whether an expression can be read without the test around it: it names only constants, classes and columns."""
     bare = re.sub(rf"\b[rbf]?(?:{brackets.STRING})|{brackets.STRING}|\w+=(?!=)|[\w.]+\.(?=[A-Z])", "", text)
-    unknown = set(re.findall(r"\b[a-z_]\w*", bare)) - columns - {"repr", "str"}
-    return text in _CONSTANTS.values() or not (unknown or re.match(r"[A-Z]\w*[.(]", text))
+    unknown = set(re.findall(r"\b[a-z_]\w*", bare)) - columns - {"repr", "str", "true", "false", "nil", "vec"}
+    return text in _CONSTANTS.values() or not (unknown or re.match(r"(?!(?:Some|Ok|Err)\()[A-Z]\w*[.(]", text))

@@ -56,7 +56,8 @@ def _needs(surface: Surface, messages: Messages, sites: list[Site], loaded: Sequ
     names = {site.use.text for site in sites}
     names |= {name for file in {site.file for site in sites} for name, alias in file.aliases if alias in names}
     imports = [site for site in loaded if site.use.kind == "import" and leaf(site.use.text) in names]
-    found = list(named_needs(surface, Usage([*sites, *imports], surface)))
+    files = {site.file.edit.path for site in sites}
+    found = [n for n in named_needs(surface, Usage([*sites, *imports], surface)) if _is_in_sight(surface, n, files)]
     for site in sites:
         if site.use.kind == "string" and site.is_written:
             read = messages.key_read(site.use.text, names) if is_key(site.use.text, site.line) else []
@@ -64,6 +65,31 @@ def _needs(surface: Surface, messages: Messages, sites: list[Site], loaded: Sequ
         elif site.use.kind in ("attribute", "keyword") and site.use.text in surface.fresh:
             found += [need for need in messages.needs(site.use.text, False) if need.kind == "key"]
     return found
+
+
+def _is_in_sight(surface: Surface, need: Need, test_files: set[str]) -> bool:
+    """A private definition that a test cannot reach only shares its name with what the test uses."""
+    found = need.definition
+    if found is None or found.symbol.public:
+        return True
+    return any(surface.ecosystem.sees_private(path, found.edit.path) for path in test_files)
+
+
+def sealed_tests(surface: Surface, found: list[Demand], guards: Sequence[str], announced: set[str]) -> dict[str, str]:
+    """The tests, guards too, that compile only with a private detail. They go if a third of the new ones remain."""
+    ecosystem, pinned = surface.ecosystem, {}
+    for demand in found if surface.compiled else ():
+        for need in demand.on_load:
+            if need.private and leaf(need.subject) not in announced:
+                pinned[demand.reach.file.edit.path] = need.subject
+    sealed = {
+        test: f"is compiled with tests that pin the private detail {subject}"
+        for path, subject in pinned.items()
+        for test in (*guards, *(test for demand in found for test in demand.tests))
+        if ecosystem.compiled_with(ecosystem.locate_test(test)[0], path)
+    }
+    new = [demand.tests[0] for demand in found if not demand.is_older]
+    return sealed if new and 3 * sum(test not in sealed for test in new) >= len(new) else {}
 
 
 def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> dict[str, str]:

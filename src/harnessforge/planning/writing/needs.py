@@ -56,6 +56,9 @@ def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Nee
             return
         if not (is_distinctive(name) or name in usage.members or name[0].isupper()):
             return
+        methods = (other for other in surface.touched if other.owner and leaf(other.symbol.name) == name)
+        if surface.compiled and name not in usage.bare and any(methods):
+            return
         path = surface.path(found)
     else:
         return

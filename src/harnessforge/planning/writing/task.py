@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.planning.writing import description, details, goal
 from harnessforge.planning.writing.criteria import criteria
-from harnessforge.planning.writing.fairness import Demand, demands, rewritten_guards, unfair_tests
+from harnessforge.planning.writing.fairness import Demand, demands, rewritten_guards, sealed_tests, unfair_tests
 from harnessforge.planning.writing.goal import Change
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
@@ -66,7 +66,10 @@ class Task:
     def ungraded(self) -> dict[str, str]:
         told = [text for a in self.accounts for text in (a.title, *(p.text for p in [*a.notes, *a.docs]))]
         guards = rewritten_guards(self._suite, self.draft.proof.guards)
-        return guards | unfair_tests(self._demands, announced(self.accounts), topic_words(" ".join(told)))
+        names = announced(self.accounts)
+        sealed = sealed_tests(self.surface, self._demands, self.draft.proof.guards, names)
+        rest = [demand for demand in self._demands if demand.tests[0] not in sealed]
+        return guards | sealed | unfair_tests(rest, names, topic_words(" ".join(told)))
 
     @cached_property
     def graded(self) -> list[Demand]:

@@ -17,6 +17,7 @@ class Usage:
         self.words = {word for site in sites for word in names_in(site.use.text)}
         self.foreign = self.words - own
         self.folded = {word.lower() for word in self.words}
+        self.bare = {s.use.text for s in sites if s.use.kind == "name"} - own
         self.members = {s.use.text for s in sites if s.use.kind in ("attribute", "keyword", "string")}
         self.keywords = {s.use.text for s in sites if s.is_written and s.use.kind in ("keyword", "string")}
         self.new_attributes = {s.use.text for s in sites if s.is_written and s.use.kind == "attribute"}
