@@ -13,7 +13,7 @@ from harnessforge.signals.shell import Call, calls
 
 SUBMISSION = "submit"
 TRACEBACK = "Traceback (most recent call last)"
-_INLINE = " (inline)"
+INLINE = " (inline)"
 _FILTERS = frozenset({"grep", "egrep", "rg", "awk", "sed", "wc"})
 MAX_LINE = 300
 MAX_LINES = 40
@@ -67,7 +67,7 @@ class Run(NamedTuple):
     @property
     def inline(self) -> bool:
         """The code stands in the command, so a new command is new code."""
-        return self.subject.endswith(_INLINE)
+        return self.subject.endswith(INLINE)
 
     @property
     def telling(self) -> bool:
@@ -143,7 +143,7 @@ def _subject(call: Call) -> str:
     program = call.program.rstrip("0123456789.")
     reads_input = call.arguments in ((), ("-",)) and "." not in program
     if not is_runner(call) and (reads_input or not {"-c", "-e"}.isdisjoint(call.arguments[:2])):
-        return program + _INLINE
+        return program + INLINE
     words = [program, *(re.sub(r"_v\d+(?=\.\w+$)", "", operand) for operand in call.operands)]
     return " ".join(words[1:] if words[1:] and program == "python" else words)[:MAX_LINE]
 

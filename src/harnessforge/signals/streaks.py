@@ -16,7 +16,7 @@ from harnessforge.signals.actions import (
     takes_back,
     waits,
 )
-from harnessforge.signals.failures import SUBMISSION, TRACEBACK, Run
+from harnessforge.signals.failures import INLINE, SUBMISSION, TRACEBACK, Run
 from harnessforge.signals.hindsight import runs_of
 
 Ending = Literal["passed", "gained", "changed", "open"]
@@ -212,15 +212,18 @@ def key_errors(steps: Sequence[Step], limit: int = 3) -> list[KeyError_]:
 
 def _botched_edits(steps: Sequence[Step], runs: Sequence[Run | None]) -> set[int]:
     """The turns at which a script that edits files crashed. Its error, and the test failures after it, are its own."""
-    ran = [(step, {run.subject, *run.before}, run) for step, run in zip(steps, runs, strict=True) if run]
     editors: set[str] = set()
-    for step, subjects, run in ran:
+    crashes = []
+    for step, run in zip(steps, runs, strict=True):
+        if not run:
+            continue
         command = step.action.content
+        scripts = {*run.before, *([run.subject] if run.passed is None else [])}
+        # Inline scripts share a name, yet one that edits says nothing of the next.
+        scripts = {f"{script} {command}" if script.endswith(INLINE) else script for script in scripts}
         unexplained = set(filter(is_source, step.files_touched)).difference(paths_written(command))
         if unexplained or holds_editing_code(command):
-            editors |= subjects if run.passed is None else subjects - {run.subject}
-    return {
-        step.turn_id
-        for step, subjects, run in ran
-        if run.failure and subjects & editors and (run.passed is None or TRACEBACK in step.observation)
-    }
+            editors |= scripts
+        if run.failure and (run.passed is None or TRACEBACK in step.observation):
+            crashes.append((step.turn_id, scripts))
+    return {turn for turn, scripts in crashes if scripts & editors}
