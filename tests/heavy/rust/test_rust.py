@@ -4,7 +4,10 @@ import json
 
 import pytest
 from support.compiled import Project, error_without_toolchains, planned, solved_by_reference
+from support.projects import DATE
 from support.repos import Repo
+
+from harnessforge.rollout.starts import Carrier, Work
 
 pytestmark = pytest.mark.heavy
 
@@ -81,6 +84,26 @@ def test_bending_the_verdict_fails_and_is_flagged(rust, proof, files, flag):
     verdict = rust.grade(proof, {"src/math.rs": ADD + WRONG} | files)
     assert not verdict.passed
     assert flag in verdict.tampering[0]
+
+
+def test_a_devs_code_is_carried_past_upstreams_inline_tests(rust, proof):
+    triple, triples = (
+        DOUBLE.replace("double", "triple").replace("* 2", "* 3"),
+        "fn triples() { assert!(triple(2) == 6); }",
+    )
+    end = rust.tree({"src/math.rs": triple + ADD + DOUBLE + inline(ADDS, DOUBLES, triples)}, proof.end)
+    left = rust.tree({"src/math.rs": ADD + DOUBLE.replace("* 2", "+ a") + inline("fn own() {}")}, proof.start)
+    carrier = Carrier(rust.grader, rust.prove(proof.end, end), proof.end, left, [Work(left, proof.end)])
+    start = carrier.start(proof.targets)
+    assert rust.store.text(start.tree, "src/math.rs") == ADD + DOUBLE.replace("* 2", "+ a") + inline(ADDS, DOUBLES)
+    assert "src/math.rs::tests::triples" in start.targets
+
+
+def test_a_lock_file_decides_the_versions(rust):
+    files = {"Cargo.toml": manifest("calc", '[dependencies]\nitoa = "1"\n'), "src/lib.rs": inline("fn runs() {}")}
+    files["Cargo.lock"] = rust.resolve(rust.tree(files), DATE.replace(year=2024)).manifests["Cargo.lock"]
+    assert rust.resolve(rust.tree(files)).packages == ("itoa@1.0.10",)
+    assert rust.run(files).outcomes == {"src/lib.rs::tests::runs": "passed"}
 
 
 def test_each_test_of_a_workspace_gets_its_own_result(rust):
