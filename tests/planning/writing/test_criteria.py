@@ -80,3 +80,85 @@ def test_inherited_cases_stand_as_one_line(tmp_path):
     targets = [f"{TESTS}::TestRetrying::test_{name}" for name in "ab"]
     shown = criteria(tmp_path, f"{before}class TestRetrying(SenderMixin):\n    retries = 1\n", before, targets)
     assert shown.count("\n- ") == 1 and "The existing cases of `SenderMixin` hold here too." in shown
+
+
+def test_a_short_bare_name_and_a_text_without_words_are_left_out(tmp_path):
+    tests = r"""
+        def test_retries_closed():
+            g()
+
+        def test_retries_show_on_one_line(out):
+            assert "\\n" in out
+        """
+    shown = criteria(tmp_path, tests)
+    assert shown.count("\n- ") == 1 and "- Retries show on one line.\n" in shown
+
+
+def test_a_name_that_only_the_test_defines_is_explained_or_its_example_is_left_out(tmp_path):
+    tests = """
+        class Mode(Enum):
+            FAST = 1
+
+        class _Strict(net.Client):
+            def send(self): ...
+
+        class Opaque:
+            def __eq__(self, other): ...
+
+        @pytest.mark.parametrize("given,sent", [(Mode.FAST, "a"), (_Strict(), "b"), (Opaque(), "c")])
+        def test_retries(given, sent): pass
+        """
+    shown = criteria(tmp_path, tests)
+    assert "The test defines `class Mode(Enum): FAST = 1`." in shown
+    assert '`given=<a custom net.Client>, sent="b"`' in shown
+    assert "Opaque" not in shown
+
+
+def test_stacked_tables_give_whole_examples_in_plain_values(tmp_path):
+    tests = '''
+        @pytest.mark.parametrize("secure", [True])
+        @pytest.mark.parametrize(
+            "url,usage",
+            [
+                # ("old", "gone"),
+                ("a", textwrap.dedent("""\\
+                    one
+                    two
+                """)),
+            ],
+        )
+        def test_retries(secure, url, usage, out):
+            assert f"Usage: net {usage}" in out
+        '''
+    assert '- Retries. For example:\n  - `secure=True, url="a", usage="one\\ntwo\\n"`\n' in criteria(tmp_path, tests)
+
+
+def test_rows_that_pass_before_the_change_are_no_examples(tmp_path):
+    tests = '@pytest.mark.parametrize("url", ["alpha", "beta"])\ndef test_retries(url): pass\n'
+    assert 'For example with `url="beta"`.' in criteria(tmp_path, tests, targets=[f"{TESTS}::test_retries[beta]"])
+
+
+def test_a_value_that_was_just_assigned_is_not_stated(tmp_path):
+    tests = 'def test_retries():\n    value = UNSET\n    assert value is UNSET\n    assert repr(value) == "UNSET"\n'
+    assert 'After `value = UNSET`, `repr(value)` is `"UNSET"`.' in criteria(tmp_path, tests)
+
+
+def test_where_only_an_expected_value_changed_the_old_one_shows_what_is_new(tmp_path):
+    before = 'def test_name():\n    assert client.name == ("other-cmd", 15)\n'
+    shown = criteria(tmp_path, before.replace("-cmd", ""), before)
+    assert '`client.name` is `("other", 15)` (it was `("other-cmd", 15)`).' in shown
+
+
+def test_how_the_work_was_done_is_not_relayed(tmp_path):
+    tests = '''
+        @pytest.mark.parametrize(
+            "count",
+            [
+                # None are left. Regression for the asymmetry in `send`.
+                0,
+            ],
+        )
+        def test_retries(count):
+            """Retries are counted. The count is set up in `__init__`."""
+        '''
+    assert "- Retries are counted. For example:\n  - `count=0` (None are left)\n" in criteria(tmp_path, tests)

@@ -29,7 +29,7 @@ def test_a_private_name_that_a_test_module_imports_is_disclosed(tmp_path):
     assert "`net.client._RetryBudget`: new `class _RetryBudget`, created as `_RetryBudget(attempts)`" in interface(
         written
     )
-    assert "Counts the attempts that are left." in written.description
+    assert "Counts the attempts that are left." not in written.description
     assert written.ungraded == {}
 
 
@@ -66,10 +66,47 @@ def test_an_inherited_test_is_judged_by_its_definition(tmp_path):
     assert list(history.write().ungraded) == [f"{TESTS}::TestA::test_left"]
 
 
-def test_a_private_name_is_disclosed_when_most_tests_need_it(tmp_path):
-    written = write(tmp_path, "import net\ndef test_budget():\n    assert net.Client('a')._retry_budget\n")
-    assert written.ungraded == {}
-    assert "`net.Client._retry_budget`: new attribute" in interface(written)
+def test_older_tests_go_with_the_last_new_one(tmp_path):
+    old = "import net\ndef test_old():\n    g()\n"
+    tests = f"{old}def test_budget():\n    assert net.Client('a')._retry_budget\n"
+    history = History(tmp_path, ("Add retries", RETRIES | {TESTS: tests}), before={TESTS: old})
+    history.draft.proof.targets.append(f"{TESTS}::test_old")
+    assert set(history.write().ungraded) == {f"{TESTS}::test_old", f"{TESTS}::test_budget"}
+
+
+WIRE = "class _Socket:\n    pass\n\ndef _connect():\n    return 1\n"
+WIRE_AFTER = WIRE.replace("pass", 'def close(self):\n        """Leaves the buffer open."""').replace("1", "2")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "_Socket().close()",
+        "assert net._wire._connect() == 2",
+        "monkeypatch.setattr(net._wire, 'StringIO', None)",
+    ],
+)
+def test_a_test_that_calls_or_replaces_an_existing_private_name_is_not_graded(tmp_path, body):
+    files = RETRIES | {"src/net/_wire.py": WIRE_AFTER, "CHANGES.md": "- Add retries.\n- `_Socket` stays open.\n"}
+    tests = f"import net\nfrom net._wire import _Socket\ndef test_wire(monkeypatch):\n    {body}\n{PUBLIC}"
+    written = write(tmp_path, tests, files, {"src/net/_wire.py": WIRE})
+    assert list(written.ungraded) == [f"{TESTS}::test_wire"]
+    assert not any(word in written.description for word in ("_wire", "Socket", "buffer"))
+
+
+def test_a_changed_test_that_keeps_its_private_stand_in_is_not_graded(tmp_path):
+    old = "import net\ndef test_wire(monkeypatch):\n    monkeypatch.setattr(net._wire, '_connect', fake)\n    f(1)\n"
+    files, before = RETRIES | {"src/net/_wire.py": WIRE_AFTER}, {"src/net/_wire.py": WIRE, TESTS: old}
+    written = write(tmp_path, old.replace("f(1)", "f(2)") + PUBLIC, files, before)
+    assert written.ungraded == {f"{TESTS}::test_wire": "pins the private detail net._wire._connect"}
+
+
+def test_a_member_has_its_whole_path_and_a_key_that_the_goal_gives_is_not_repeated(tmp_path):
+    source = 'class Sentinel:\n    UNSET = 1\n\nMODES = ["eager_mode", "lazy_mode"]\n'
+    tests = "from net._marks import Sentinel\ndef test_unset():\n    f(Sentinel.UNSET, 'eager_mode', 'lazy_mode')\n"
+    stated = interface(write(tmp_path, tests, {"src/net/_marks.py": source, "CHANGES.md": "- Add `eager_mode`.\n"}))
+    assert "- `net._marks.Sentinel.UNSET`: new attribute" in stated
+    assert "- `lazy_mode`" in stated and "eager_mode" not in stated
 
 
 def test_a_new_parameter_is_stated_with_its_default_and_nothing_else_is(tmp_path):
@@ -110,7 +147,7 @@ def test_keys_warnings_runtime_attributes_and_import_paths_are_stated(tmp_path):
     stated = interface(write(tmp_path, tests, {"src/net/tracing.py": source}))
     assert "`net.tracing.traced`: new function, `def traced(view, *, depth: int = 1, _cache=None)`" in stated
     assert "- `span_count`" in stated
-    assert "`is_traced`: attribute of the view, which `traced` sets to `True`" in stated
+    assert "`is_traced`: attribute of the view, which `net.tracing.traced` sets to `True`" in stated
     assert "`FutureWarning`" in stated
 
 

@@ -107,3 +107,10 @@ def test_in_rust_inline_tests_of_a_private_type_are_not_graded_beside_public_one
     written = history.write()
     assert set(written.ungraded) == {"src/lib.rs::tests::test_retries", "src/other.rs::tests::older"}
     assert "with_retries" in written.description and "RetryBudget" not in written.description
+
+
+def test_in_rust_a_number_that_is_wanted_roughly_is_stated(tmp_path):
+    source = RUST_AFTER.replace("let secret_probe = Client::with_retries(2)", 'assert!((0.6 - near("a")).abs() < 0.01)')
+    before = {"Cargo.toml": '[package]\nname = "net"\n', "src/lib.rs": RUST}
+    written = History(tmp_path, ("Add retries", {"src/lib.rs": source}), before=before, language="rust").write()
+    assert '`near("a")` is `0.6`' in written.description

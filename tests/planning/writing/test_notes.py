@@ -164,3 +164,41 @@ def test_a_title_that_tells_how_gives_way_to_the_notes(tmp_path):
     written = History(tmp_path, ("Use functools.lru_cache for retries", WORK | {"CHANGES.md": f"- {NOTE}\n"})).write()
     assert "lru_cache" not in written.description + written.feature + written.hint_files.get("L0-commit-titles.md", "")
     assert "lru_cache" in written.hint_files["L2-commits.md"]
+
+
+def test_several_changes_are_numbered_with_their_points(tmp_path):
+    notes = "- Add retries to `Client`.\n  - Each one sends the body.\n- `Client.send` gives up at last.\n"
+    assert goal(History(tmp_path, ("Add retries", WORK | {"CHANGES.md": notes})).write()) == (
+        "Your task is to make these changes to `net`:\n\n1. Add retries to `Client`.\n\n"
+        "   - Each one sends the body.\n\n2. `Client.send` gives up at last."
+    )
+
+
+def test_a_change_that_a_later_one_reverts_is_not_asked_for(tmp_path):
+    first = "- `Client.send` exposes the raw body.\n"
+    second = "- Revert the change that exposed the raw body in `Client.send`.\n- Add retries to `Client`.\n"
+    history = History(
+        tmp_path,
+        ("Expose it", {"src/net/client.py": CLIENT + "RAW = 1\n", "CHANGES.md": first}),
+        ("Add retries", WORK | {"CHANGES.md": second + first}),
+    )
+    assert goal(history.write()) == "Your task is to add retries to `Client`."
+
+
+def test_an_existing_private_name_tells_where_and_is_kept_out(tmp_path):
+    before = {"src/net/wire.py": "def _open_socket():\n    pass\nclass _RawSocket:\n    pass\n"}
+    notes = "- Add retries to `Client`. Each `Client` calls `_open_socket` once. It uses `RawSocket`.\n"
+    written = History(tmp_path, ("Add retries", WORK | {"CHANGES.md": notes}), before=before).write()
+    assert goal(written) == "Your task is to add retries to `Client`."
+
+
+def test_tested_behaviour_that_no_note_covers_is_said_to_be_part_of_the_work(tmp_path):
+    tests = {"tests/test_client.py": 'def test_blank_address():\n    assert Client("").url == "localhost"\n'}
+    told = goal(History(tmp_path, ("Add retries", RETRIES | tests)).write())
+    assert told.endswith("Behaviour that only the acceptance criteria describe is part of the work too.")
+
+
+def test_a_passage_about_a_table_that_is_not_shown_is_left_out(tmp_path):
+    docs = "# Retries\n\nWith `retries`, a request is sent again after a failure.\n\nThe table below has each delay.\n"
+    details = section(History(tmp_path, ("Add retries", RETRIES | {"docs/a.md": docs})).write().description, "Details")
+    assert "sent again" in details and "table" not in details

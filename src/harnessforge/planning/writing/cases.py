@@ -1,7 +1,11 @@
 """Worked examples from the tables of a parametrised test. They hold values only, never the test's code."""
 
+import ast
+import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from textwrap import dedent
 from typing import NamedTuple
 
 from harnessforge.disclosure import FileEdit
@@ -17,6 +21,7 @@ _TOKEN = re.compile(r"\w+|\W")
 MAX_TABLE_LINES = 2000
 _RECORDS = re.compile(r"(?i:tests|cases|table)\b[^=(]*=.*[\[{]\s*$|^\s*\}\{\s*$")
 _TABLE = re.compile(r"\b(?:parametrize|parameterized(?:\.expand)?|each|params)\(")
+_DEDENT = re.compile(rf"\b(?:textwrap\.)?dedent\(\s*(r?(?:{brackets.STRING})),?\s*\)", re.DOTALL)
 _ROW = re.compile(r"(?:[\w.]*param)?[(\[]")
 
 
@@ -36,9 +41,13 @@ def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
     before = edit.old_symbols.get(reach.definition.name)
     old = set(_cases(edit, edit.old.split("\n"), span(before), is_old=True)) if before else set()
     known = {case.values for case in old}
-    found = [c for c in dict.fromkeys(_cases(edit, edit.lines, span(reach.definition))) if c.values not in known]
-    found = found or list(dict.fromkeys(_records(edit, reach.definition)))
-    waiting = {case: (_is_among(case, tests), set(_TOKEN.findall(case.values))) for case in found[:MAX_ROWS]}
+    found = _whole(list(dict.fromkeys(_cases(edit, edit.lines, span(reach.definition)))), known)
+    found = (found or list(dict.fromkeys(_records(edit, reach.definition))))[:MAX_ROWS]
+    targets = {case for case in found if _is_among(case, tests)}
+    if any(map(_plain_values, targets)):
+        # The ids tell the rows apart, and the other rows hold before the change too.
+        found = [case for case in found if case in targets]
+    waiting = {case: (case in targets, set(_TOKEN.findall(case.values))) for case in found}
     ordered: list[Case] = []
     seen: set[str] = set()
 
@@ -52,6 +61,22 @@ def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
     return ordered
 
 
+def _whole(rows: list[Case], known: set[str]) -> list[Case]:
+    """The new rows. Where tables are stacked, every combination runs, so each case takes a row from each table."""
+    tables = [list(table) for _, table in groupby(rows, key=lambda row: row.columns)]
+    new = [[row for row in table if row.values not in known] for table in tables]
+    tables = [written or table for written, table in zip(new, tables, strict=True)]
+    combined = ([table[n % len(table)] for table in tables] for n in range(max(map(len, new), default=0)))
+    return [
+        Case(
+            ", ".join(row.values for row in parts),
+            next((row.remark for row in parts if row.remark), ""),
+            tuple(column for row in parts for column in row.columns),
+        )
+        for parts in combined
+    ]
+
+
 def _cases(edit: FileEdit, lines: list[str], where: range, is_old: bool = False) -> Iterator[Case]:
     text = "\n".join(lines[where.start - 1 : where.stop - 1])
     for table in _TABLE.finditer(text):
@@ -63,8 +88,15 @@ def _cases(edit: FileEdit, lines: list[str], where: range, is_old: bool = False)
         if named := (edit.old_symbols if is_old else edit.new_symbols).get(rows):
             rows = "\n".join(lines[named.first_line - 1 : named.last_line]).partition("=")[2].strip()
         for row in brackets.split(rows, "([").entries if rows.startswith(("(", "[")) else []:
-            if case := _case(columns, *brackets.one_line(row)):
+            if case := _case(columns, *brackets.one_line(_DEDENT.sub(_dedented, row))):
                 yield case
+
+
+def _dedented(call: re.Match[str]) -> str:
+    try:
+        return json.dumps(dedent(ast.literal_eval(call[1])), ensure_ascii=False)
+    except (SyntaxError, ValueError):
+        return call[0]
 
 
 def _records(edit: FileEdit, test: Symbol) -> Iterator[Case]:
@@ -91,11 +123,17 @@ def _case(columns: list[str], row: str, remark: str) -> Case | None:
     only_helpers = all(re.fullmatch(r"_\w+", value) for value in values)
     if len(values) != len(columns) or not row or is_code or only_helpers or len(shown) > MAX_CASE_CHARS:
         return None
+    remark = "" if re.match(r"(?:[\w.]*\(|[\[{\"']).*[)\]},]$", remark) else remark  # a row that is commented out
     return Case(shown, plain(remark) or re.sub(r"[-_ ]*\d{3,}[-_ ]*", " ", label).strip(), tuple(columns))
 
 
 def _is_among(case: Case, tests: Sequence[str]) -> bool:
     """Whether the row may be that of one of these test ids. An id spells out the row's plain values, or its label."""
+    parts = _plain_values(case)
+    labels = (re.split(r"\[| :: |$", test, maxsplit=1)[1] for test in tests)
+    return any(all(part in label for part in parts) or (case.remark and case.remark in label) for label in labels)
+
+
+def _plain_values(case: Case) -> list[str]:
     simple = re.findall(r"(?:^|, )\w+=(?:\"([\w .-]*)\"|(None|True|False|\d+))(?=, |$)", case.values)
-    parts = ["".join(groups) for groups in simple]
-    return any(all(part in test for part in parts) or (case.remark and case.remark in test) for test in tests)
+    return [value for groups in simple if (value := "".join(groups))]

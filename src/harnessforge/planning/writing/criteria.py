@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 
 from harnessforge.disclosure import leaf
 from harnessforge.planning.writing.cases import Case
-from harnessforge.planning.writing.expectations import title_of
+from harnessforge.planning.writing.expectations import is_telling, title_of
 from harnessforge.planning.writing.facts import Fact, narrated, without
 from harnessforge.planning.writing.fairness import Demand
+from harnessforge.planning.writing.glossary import Glossary
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.messages import quoted
 from harnessforge.planning.writing.prose import as_sentence, code, listed, sentences, topic_words
@@ -37,14 +38,13 @@ def criteria(demands: list[Demand], secrets: Secrets, changed: set[str]) -> str:
         if (title or said) and (title, said or topic) not in seen:
             seen.add((title, said or topic))
             titles = topics[topic].setdefault(said, [])
-            titles += [] if _repeats(title, secrets.kept(demand.expects.doc)) else [title]
+            titles += [] if _repeats(title, secrets.behaviour(demand.expects.doc)) else [title]
     for demand in demands:
         if base := demand.reach.newly_inherited_from:
             topics[secrets.kept(_topic(demand))][f"The existing cases of {code(base)} hold here too."] = []
-    blocks = [
-        (f"{topic or 'Other'}:\n\n" if len(topics) > 1 else "") + "\n".join(map(_entry, entries.values(), entries))
-        for topic, entries in topics.items()
-    ]
+    listings = {topic: "\n".join(filter(None, map(_entry, e.values(), e))) for topic, e in topics.items()}
+    listings = {topic: text for topic, text in listings.items() if text}
+    blocks = [(f"{topic or 'Other'}:\n\n" if len(listings) > 1 else "") + text for topic, text in listings.items()]
     return "\n\n".join([_LEAD, *blocks, _KEEP_PASSING]) if blocks else _KEEP_PASSING
 
 
@@ -69,26 +69,36 @@ def _repeats(title: str, doc: str) -> bool:
 
 
 def _entry(titles: list[str], said: str) -> str:
+    """A short name with nothing to add says nothing, unless several list the operations that must work."""
+    telling = list(filter(is_telling, titles))
+    if not said and len(titles) - len(telling) < 2 and not (titles := telling):
+        return ""
     first, *rest = dict.fromkeys(titles or [""])
     head = "; ".join([first, *(t[0].lower() + t[1:] if t[:2].istitle() else t for t in rest)])
     return "- " + " ".join(filter(None, (as_sentence(head), said)))
 
 
 def _said(demand: Demand, secrets: Secrets, cases: int, facts: list[Fact]) -> str:
-    expects = demand.expects
+    expects, glossary = demand.expects, Glossary(demand.reach)
     revised = [f"{quoted(old)} becomes {quoted(new)}." for old, new in expects.revisions]
     relied = [code(need.subject) for need in demand.needs if need.kind in ("name", "renamed", "signature")]
     only_relies = relied and expects.is_bare and not demand.reach.is_new
-    parts = [
-        _opening(secrets.kept(expects.doc or expects.comments)),
-        _outcome(demand, secrets, with_step=not facts),
-        *filter(secrets.allows, revised[:MAX_TEXTS]),
-        narrated([fact for fact in facts if secrets.allows(narrated([fact]))]),
-        f"As before, now through {listed(dict.fromkeys(relied))}." if only_relies else "",
-    ]
-    allowed = [case for case in expects.cases if secrets.allows(code(case.values))]
+    rows = (case._replace(values=glossary.by_base(case.values)) for case in expects.cases)
+    allowed = [case for case in rows if secrets.allows(code(case.values)) and glossary.is_clear(case.values)]
     # Half of a long table stays hidden, so that answering only the examples fails.
     shown = allowed[: max(FEWEST_CASES, min(cases, (len(allowed) + 1) // 2))]
+    if not any(fact.is_count for fact in facts):
+        facts = [fact for n, fact in enumerate(facts) if glossary.is_clear(narrated(facts[: n + 1]))]
+    facts = [fact for fact in facts if secrets.allows(narrated([fact])) and (shown or not expects.cases)]
+    steps = [] if facts else list(filter(glossary.is_clear, expects.steps))
+    checks = [_outcome(demand, secrets, steps), *filter(secrets.allows, revised[:MAX_TEXTS]), narrated(facts)]
+    defined = glossary.explained(" ".join([narrated(facts), *(case.values for case in shown)]))
+    parts = [
+        _opening(secrets.behaviour(expects.doc or expects.comments)),
+        defined if secrets.allows(defined) else "",
+        *checks,
+        f"As before, now through {listed(dict.fromkeys(relied))}." if only_relies else "",
+    ]
     return " ".join(filter(None, [*map(as_sentence, parts), _examples(shown, secrets)]))
 
 
@@ -98,15 +108,17 @@ def _opening(text: str) -> str:
     return next((part for part in reversed(openings) if len(part) <= MAX_DOC_CHARS), "".join(openings[:1]))
 
 
-def _outcome(demand: Demand, secrets: Secrets, with_step: bool) -> str:
+def _outcome(demand: Demand, secrets: Secrets, steps: list[str]) -> str:
     """The errors and texts that a test expects, after the step that passes a new parameter."""
     expects = demand.expects
-    texts = list(filter(secrets.allows, map(quoted, expects.texts)))[:MAX_TEXTS]
+    columns = {column for case in expects.cases for column in case.columns}
+    whole = (text for text in expects.texts if columns.isdisjoint(re.findall(r"\{(\w+)[!}]", text)))
+    texts = list(filter(secrets.allows, map(quoted, whole)))[:MAX_TEXTS]
     errors = [code(name) for name in expects.errors if secrets.allows(name)]
     wanted = [*([listed(errors)] if errors else []), *([f"the text {listed(texts)}"] if texts else [])]
     keywords = {f"{term}=" for need in demand.needs if need.kind == "signature" for term in need.terms}
-    steps = (code(step) for step in expects.steps if with_step and any(word in step for word in keywords))
-    given = next(filter(secrets.allows, steps), "")
+    passing = (code(step) for step in steps if any(word in step for word in keywords))
+    given = next(filter(secrets.allows, passing), "")
     return f"{f'Given {given}, expects' if given else 'Expects'} {' with '.join(wanted)}." if wanted else ""
 
 
@@ -132,7 +144,7 @@ def _telling(demand: Demand, limit: int, changed: set[str]) -> list[Fact]:
 
 
 def _examples(cases: list[Case], secrets: Secrets) -> str:
-    remarks = [secrets.kept(case.remark).rstrip(".") for case in cases]
+    remarks = [secrets.behaviour(case.remark).rstrip(".") for case in cases]
     if (
         cases
         and not any(remarks)

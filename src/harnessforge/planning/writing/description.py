@@ -7,7 +7,7 @@ from harnessforge.disclosure import fenced, leaf
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.needs import Need
-from harnessforge.planning.writing.prose import as_sentence, listed
+from harnessforge.planning.writing.prose import CODE_SPAN, as_sentence, code, listed
 
 MAX_EXAMPLE_LINES = 20
 
@@ -46,10 +46,13 @@ def by_heading(found: list[Passage]) -> str:
     )
 
 
-def interface(needs: list[Need]) -> str:
-    names = [need for need in needs if need.kind in ("name", "renamed", "signature", "removed", "internal")]
+def _interface(needs: list[Need], goal: str) -> str:
+    names = [need for need in needs if need.kind in ("name", "renamed", "signature", "removed")]
     covered = {leaf(need.subject) for need in names}
+    stated = {span[2].strip("\"'()") for span in CODE_SPAN.finditer(goal)} | {need.subject for need in names}
+    stated |= set(map(leaf, stated))
     keys = list({need.subject: need for need in needs if need.kind == "key" and need.subject not in covered}.values())
+    keys = [need for need in keys if need.subject not in stated or need.statement != code(need.subject)]
     sections = {
         "The tests rely on these names and signatures:": sorted(names, key=lambda n: (n.kind != "name", n.subject)),
         "These keys and values are spelled exactly so:": keys,
@@ -68,9 +71,9 @@ def interface(needs: list[Need]) -> str:
         )
     if errors := [need.statement for need in needs if need.kind == "error"]:
         blocks.append(f"The tests expect errors or warnings of these classes: {listed(errors)}.")
-    return "\n\n".join(blocks) or "The tests use only names and signatures that already exist."
+    return "\n\n".join(blocks) or "The tests use only names and signatures that already exist or are given above."
 
 
-def assemble(goal: str, details: str, accepted: str, contract: str) -> str:
-    sections = {"Details": details, "Acceptance criteria": accepted, "Interface": contract}
+def assemble(goal: str, details: str, accepted: str, needs: list[Need]) -> str:
+    sections = {"Details": details, "Acceptance criteria": accepted, "Interface": _interface(needs, goal)}
     return "\n\n".join([goal, *(f"## {title}\n\n{text}" for title, text in sections.items() if text)]) + "\n"

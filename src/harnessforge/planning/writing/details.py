@@ -15,11 +15,15 @@ from harnessforge.planning.writing.surface import Definition, Surface, is_privat
 MAX_DOCSTRING_CHARS = 4500
 MAX_DOCS_CHARS = 4500
 MAX_SECTION_CHARS = 1600
+_POINTS_AWAY = re.compile(
+    r"\breverting the change\b|\btables? (?:below|above)\b|^The (?:first|second|third|last) row\b"
+)
 
 
 def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passage]:
-    """What the change wrote on the definitions that the tests need, then on public ones that they or the goal name."""
-    needed = {need.definition: need.subject for demand in demands for need in demand.all_needs if need.definition}
+    """What the change wrote on the public definitions that the tests need, then on those that they or the goal name."""
+    needs = (need for demand in demands for need in demand.all_needs if not (need.private or is_private(need.subject)))
+    needed = {need.definition: need.subject for need in needs if need.definition}
     named = names_in(goal) | {site.use.text for d in demands if not d.is_older for site in d.reach.body}
     folded = {name.lower() for name in named}
     documented = " ".join(
@@ -82,6 +86,11 @@ def manual(docs: list[Passage], demands: list[Demand], said: str) -> list[Passag
         room -= _size(sections[best])
         covered |= words[best]
     return [passage for index in sorted(chosen) for passage in sections[index]]
+
+
+def self_contained(found: list[Passage]) -> list[Passage]:
+    """Without those about a table, which is never shown, or about a change that the Dev's workspace never held."""
+    return [passage for passage in found if not _POINTS_AWAY.search(passage.text)]
 
 
 def _opening(section: list[Passage]) -> list[Passage]:

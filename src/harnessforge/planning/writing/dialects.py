@@ -15,8 +15,12 @@ def plain_statements(text: str, following: str) -> list[str]:
     if (check := re.fullmatch(r"if (?:(.+); )?(.+) \{", text)) and _FAILS.match(following):
         step, claim = check[1], _opposite(check[2])
         return [*(plain_statements(step, "") if step else []), *([f"assert {claim}"] if claim else [])]
+    if near := re.fullmatch(r"assert!\(\((.+?) - (.+)\)\.abs\(\) <=? [\w.:-]+\)", text):
+        return [f"assert_eq!({near[1]}, {near[2]})"]
     if text.startswith("assert!("):
         return [f"assert {re.sub('^!', 'not ', claim)}" for claim in brackets.split(text).entries[:1]]
+    if re.match(r"assert_(?:delta|approx|near|abs_diff|relative|float)(?:_eq)?!\(", text):
+        return [f"assert_eq!({', '.join(brackets.split(text).entries[:2])})"]
     if _NOISE.match(text):
         return []
     return [re.sub(r"^let (?:mut )?(\w+)(?:: [^=]+)? = |^([\w, ]+) := ", lambda m: f"{m[1] or m[2]} = ", text)]

@@ -66,7 +66,7 @@ def expectation(reach: Reach, tests: Sequence[str], known: set[str]) -> Expectat
     inputs = "\n".join(site.use.text for site in given)
     texts = [site.use.text for site in fresh if _is_expected_text(site) and not _echoes(site.use.text, inputs)]
     known = known & {site.use.text for site in [*reach.body, *reach.helpers]}
-    cases = new_cases(reach, tests)
+    cases = [case._replace(remark=_without_cause(sentences(case.remark))) for case in new_cases(reach, tests)]
     revisions = [] if cases else [*_revisions(reach), *_revised_data(reach), *_revised_unpacking(reach)]
     return Expectation(
         title_of(leaf(reach.name) if leaf(reach.name).isidentifier() else reach.name, known),
@@ -96,6 +96,11 @@ def title_of(name: str, known: set[str]) -> str:
     return capitalised(" ".join(shown))
 
 
+def is_telling(title: str) -> bool:
+    """Whether a test's name is long enough to state a behaviour, and not just a topic."""
+    return len(title.split()) > 3
+
+
 def _comments(reach: Reach) -> list[Passage]:
     if reach.definition is None or reach.home is None:
         return []
@@ -116,7 +121,11 @@ def _comments(reach: Reach) -> list[Passage]:
 def _as_prose(found: list[Passage]) -> str:
     """What the passages say of the behaviour. After its first sentence, a test often explains the old bug's cause."""
     said = [part for passage in found for part in sentences(as_sentence(plain(passage.text).rstrip(":")))]
-    return " ".join([*said[:1], *(sentence for sentence in said[1:] if not _DIAGNOSIS.search(sentence))])
+    return " ".join([*said[:1], _without_cause(said[1:])]).strip()
+
+
+def _without_cause(said: list[str]) -> str:
+    return " ".join(sentence for sentence in said if not _DIAGNOSIS.search(sentence))
 
 
 def _head(site: Site) -> str:
@@ -146,7 +155,7 @@ def _is_affirmed(site: Site) -> bool:
 def _is_expected_text(site: Site) -> bool:
     """A sentence, a line of output or a path that an assertion compares with; not a key, an argument or a remark."""
     text = site.use.text
-    if site.use.kind != "string" or len(text) > MAX_TEXT_CHARS or not re.search(r"[^\W\d_]", text):
+    if site.use.kind != "string" or len(text) > MAX_TEXT_CHARS or not re.search(r"(?<!\\)[^\W\d_]", text):
         return False
     head = re.sub(STRING, '""', _head(site))
     if not _is_affirmed(site) or re.fullmatch(r"\s*[\w-]+\s*|\S*\{\w+\}\S*", text):

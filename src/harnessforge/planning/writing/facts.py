@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from harnessforge.disclosure import names_in
+from harnessforge.disclosure import FileEdit, names_in
+from harnessforge.disclosure.edits import span
+from harnessforge.ecosystems.protocol import Symbol
 from harnessforge.planning.writing import brackets
 from harnessforge.planning.writing.dialects import OPENS_BLOCK, plain_statements, with_texts
 from harnessforge.planning.writing.prose import code, listed
@@ -29,16 +31,20 @@ class Fact(NamedTuple):
     """As it is shown."""
     is_count: bool
     """Whether it counts calls, which only one way of doing the work may fit."""
+    was: str
+    """The value that an older version of the test wanted instead, if any."""
 
     @property
     def speaks_for_itself(self) -> bool:
-        """Whether the value is a text, a mapping, a warning or a status."""
+        """Whether the value is a text, a mapping, a warning or a status, or comes from a call with only texts."""
+        if re.fullmatch(r'\w+\("[^"]*"(?:, "[^"]*")*\)', self.subject):
+            return True
         return bool(re.search(r"[\"'{]|Warning", self.value)) or self.subject.endswith("_code")
 
     @property
     def names(self) -> set[str]:
-        """Those in the subject, and in the step that gave it its value."""
-        own = names_in(self.subject)
+        """Those in the subject, in the step that gave it its value, and in the calls made for their effect."""
+        own = names_in(" ".join([self.subject, *re.findall(r"(?m)^[\w.]+\.(\w+)\(", "\n".join(self.steps))]))
         last = (step.partition(" = ") for step in self.steps[-1:])
         return own.union(*(names_in(source) for target, _, source in last if own.intersection(target.split(", "))))
 
@@ -66,10 +72,13 @@ def facts(reach: Reach, columns: set[str]) -> list[Fact]:
             break
         subject, value = _observation(statement, columns)
         is_unknown = subject.isidentifier() and subject not in assigned
+        if value and any(f"{subject} = {value.strip('`')}" in steps for steps in (taken, *(f.steps for f in found))):
+            continue
         if value and (columns or line in edit.added) and not (is_unknown or _TRIVIAL.search(f"{subject} is {value}")):
             counter = subject.rpartition(".")[2]
             is_count = counter.endswith("count") and f".{counter} += 1" in edit.new
-            found.append(Fact(tuple(taken[-MAX_STEPS:]), subject, value, is_count))
+            was = _former_value(reach.definition, edit, subject) if line in edit.added else ""
+            found.append(Fact(tuple(taken[-MAX_STEPS:]), subject, value, is_count, "" if was == value else was))
             taken = []
         elif not subject and _is_step(statement):
             target, _, source = statement.partition(" = ")
@@ -77,6 +86,15 @@ def facts(reach: Reach, columns: set[str]) -> list[Fact]:
             taken.append(statement)
             assigned |= names_in(target) if source else set()
     return found
+
+
+def _former_value(test: Symbol, edit: FileEdit, subject: str) -> str:
+    """What the test wanted of `subject` before, if that one line is all that changed. It shows what is new."""
+    before = edit.old_symbols.get(test.name)
+    if before is None or len(edit.added.intersection(span(test))) != 1:
+        return ""
+    older = _statements(edit.old.split("\n"), before.first_line, before.last_line)
+    return dict(_observation(text, set()) for line, text in older if line in edit.removed).get(subject, "")
 
 
 def written_steps(reach: Reach) -> list[str]:
@@ -114,7 +132,7 @@ def narrated(found: list[Fact]) -> str:
     for fact in found:
         if fact.steps or not clauses:
             clauses.append((fact.steps, []))
-        clauses[-1][1].append(f"{code(fact.subject)} is {fact.value}")
+        clauses[-1][1].append(f"{code(fact.subject)} is {fact.value}{f' (it was {fact.was})' if fact.was else ''}")
     return "; ".join((f"after {listed(map(code, steps))}, " if steps else "") + listed(seen) for steps, seen in clauses)
 
 

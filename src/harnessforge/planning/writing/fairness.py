@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harnessforge.disclosure import leaf
-from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted
+from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted, is_telling
 from harnessforge.planning.writing.messages import Messages, is_key
 from harnessforge.planning.writing.needs import Need, named_needs
 from harnessforge.planning.writing.prose import code, topic_words
@@ -32,6 +32,11 @@ class Demand:
     def all_needs(self) -> list[Need]:
         return [*self.on_load, *self.needs]
 
+    @property
+    def topics(self) -> set[str]:
+        """The words of its name that mean something."""
+        return topic_words(self.expects.title) - topic_words(_EMPTY_WORDS)
+
 
 def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Sequence[str]) -> list[Demand]:
     cases: dict[tuple[str, str], list[str]] = {}
@@ -43,7 +48,7 @@ def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Seque
     for (path, _), tests in cases.items():
         reach = suite.reach(tests[0])
         if path not in on_load:
-            on_load[path] = _needs(surface, messages, reach.on_load)
+            on_load[path] = [need for need in _needs(surface, messages, reach.on_load) if need.kind != "internal"]
         own = _needs(surface, messages, [*reach.body, *reach.support], reach.on_load)
         expects = expectation(reach, tests, known)
         own += [Need("error", name, code(name), (name,)) for name in expects.errors if name in messages.raised]
@@ -95,23 +100,24 @@ def sealed_tests(surface: Surface, found: list[Demand], guards: Sequence[str], a
 def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> dict[str, str]:
     """The tests to stop grading, each with its reason.
 
-    A test that pins a private detail goes, unless the detail has to be told anyway: its module imports it on loading,
-    or upstream's notes name it (`announced`). Where most tests would go, the details are the contract, and are told
-    too. A test also goes if neither it nor upstream's words (`topics`) say what it is about.
+    A test that pins a private detail goes, unless the detail is new and has to be told anyway: its module imports it
+    on loading, or upstream's notes name it (`announced`). A test also goes if neither it nor upstream's words
+    (`topics`) say what it is about. Older tests go with the last new one: alone, they would grade next to nothing.
     """
     if all(map(_needs_only_a_rename, found)):
         return {test: "needs only a new name for existing code" for demand in found for test in demand.tests}
     told = {need.subject for demand in found for need in demand.on_load}
-    private: dict[str, str] = {}
-    silent: dict[str, str] = {}
+    unfair: dict[str, str] = {}
     for demand in found:
-        pinned = [n for n in demand.needs if n.private and n.subject not in told and leaf(n.subject) not in announced]
-        if pinned:
-            private |= dict.fromkeys(demand.tests, f"pins the private detail {pinned[0].subject}")
+        pinned = [n for n in demand.needs if n.private and n.subject not in told]
+        if pinned := [n for n in pinned if n.kind == "internal" or leaf(n.subject) not in announced]:
+            unfair |= dict.fromkeys(demand.tests, f"pins the private detail {pinned[0].subject}")
         elif _is_silent(demand, topics):
-            silent |= dict.fromkeys(demand.tests, "checks behaviour that nothing describes")
-    new = [demand.tests[0] for demand in found if not demand.is_older] or [demand.tests[0] for demand in found]
-    return silent if 2 * sum(test in private for test in new) > len(new) else private | silent
+            unfair |= dict.fromkeys(demand.tests, "checks behaviour that nothing describes")
+    new = [demand.tests[0] for demand in found if not demand.is_older]
+    if new and all(test in unfair for test in new):
+        return {test: "is an older test, and no new one is left" for demand in found for test in demand.tests} | unfair
+    return unfair
 
 
 def _needs_only_a_rename(demand: Demand) -> bool:
@@ -125,9 +131,9 @@ def _is_silent(demand: Demand, topics: set[str]) -> bool:
     """An unchanged test is in the Dev's workspace, and so speaks for itself."""
     if not demand.reach.changed or demand.needs or not demand.expects.is_bare:
         return False
-    named = topic_words(demand.expects.title) - topic_words(_EMPTY_WORDS)
+    named = demand.topics
     used = topic_words(" ".join(site.use.text for site in demand.reach.body if site.is_written))
-    explains_itself = demand.reach.is_new and len(named) >= 3
+    explains_itself = demand.reach.is_new and len(named) >= 3 and is_telling(demand.expects.title)
     return not (explains_itself or named & topics or len(used & topics) >= 3)
 
 

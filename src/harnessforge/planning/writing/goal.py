@@ -3,8 +3,9 @@
 import math
 import re
 from dataclasses import replace
+from textwrap import indent
 
-from harnessforge.disclosure import is_distinctive, names_in
+from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing import description
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.leaks import Secrets
@@ -16,7 +17,6 @@ from harnessforge.planning.writing.surface import Surface, is_private
 Change = list[Passage]
 """One entry of the release notes with what stands under it, or a commit's title."""
 
-MAX_ORDER_CHARS = 110
 _VERBS = (
     "accept add allow auto-detect avoid change close convert correct deprecate detect disallow display drop enable"
     " ensure expand expose extend fix forward handle hide honor ignore implement improve include introduce keep make"
@@ -33,13 +33,30 @@ def changes(accounts: list[Account], surface: Surface, demands: list[Demand], se
     around = " ".join([*surface.near_change, *tested, *(f"{d.edit.module} {d.symbol.name}" for d in surface.touched)])
     found = []
     for account in accounts:
-        entries = _entries(description.safe(account.notes, secrets))
+        entries = _entries(account.notes)
         entries = [entry for entry in entries if _concerns(entry, around)] or entries
+        entries = _entries(description.safe([note for entry in entries for note in entry], secrets))
         title = [Passage(account.title)] if account.title and account.source_lines else []
         if title and not entries and not topic_words(account.title) & (topic_words(around) - topic_words(_VERBS)):
             title = [replace(p, example="") for p in account.body[:1] if _concerns([p], around)] or title
         found += entries or _entries(description.safe(title, secrets))
-    return list({change[0].text: change for change in found}.values())
+    return _without_reverted(list({change[0].text: change for change in found}.values()))
+
+
+def _without_reverted(found: list[Change]) -> list[Change]:
+    """A change and the order to revert it cancel out. What else that order's entry says stays."""
+    kept: list[Change] = []
+    for change in found:
+        order, *others = sentences(change[0].text)
+        words = topic_words(order) if re.match(r"Revert(?:s|ed)?\b", order) else set()
+        shared = [len(words & topic_words(earlier[0].text)) for earlier in kept]
+        if not words or 2 * max(shared, default=0) < len(words):
+            kept.append(change)
+            continue
+        del kept[shared.index(max(shared))]
+        rest = [replace(change[0], text=" ".join(others)), *change[1:]] if others else change[1:]
+        kept += [rest] if rest else []
+    return kept
 
 
 def _entries(notes: list[Passage]) -> list[Change]:
@@ -85,14 +102,23 @@ def goal(title: str, found: list[Change], demands: list[Demand], project: str) -
         named = dict.fromkeys(code(n.subject) for demand in demands for n in demand.all_needs if n.kind == "name")
         addition = f"add {listed(list(named)[:5])}, and to " if named else ""
         return f"Your task is to {addition}make {project} meet the acceptance criteria below."
+    if len(found) > 1:
+        items = (
+            f"{n}. {indent(description.paragraphs(c), ' ' * len(f'{n}. ')).lstrip()}" for n, c in enumerate(found, 1)
+        )
+        return "\n\n".join([f"Your task is to make these changes to {project}:", *items])
     first, *rest = found[0]
-    if len(found) == 1 and (order := _imperative(first.text)):
+    if order := _imperative(first.text):
         return description.paragraphs([replace(first, text=f"Your task is to {order}"), *rest])
     order = _imperative(title) or f"change {project} so that it behaves as described below"
-    if len(found) > 1:
-        main = f", above all to {order}" if _imperative(title) and len(title) <= MAX_ORDER_CHARS else ""
-        order = f"make the {len(found)} changes below to {project}{main}. Where two disagree, the later one holds"
-    return "\n\n".join([f"Your task is to {order}.", *map(description.paragraphs, found)])
+    return f"Your task is to {order}.\n\n{description.paragraphs(found[0])}"
+
+
+def leaves_out(told: str, demand: Demand) -> bool:
+    """Whether a new or changed test is about something that the goal does not speak of."""
+    if demand.is_older or any(leaf(need.subject) in names_in(told) for need in demand.needs):
+        return False
+    return 2 * len(demand.topics & topic_words(told)) < len(demand.topics)
 
 
 def _imperative(text: str) -> str:

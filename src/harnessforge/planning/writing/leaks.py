@@ -41,6 +41,14 @@ class Secrets:
         return {name for name in (defined & surface.fresh) | marked if is_distinctive(name)} - self._told
 
     @cached_property
+    def _hidden(self) -> set[str]:
+        """Those, and the private names that exist already: they tell where the work is done, also unmarked."""
+        surface = self._surface
+        private = surface.private_names - names_in(self._contract)
+        unmarked = {name.lstrip("_") for name in private if name[1].isupper()}
+        return self.names | private | (set(filter(is_distinctive, unmarked)) - surface.start.names - surface.fresh)
+
+    @cached_property
     def _solution(self) -> list[str]:
         """The new lines that do something. A declaration, an import or a message is contract, not solution."""
         found = []
@@ -63,7 +71,7 @@ class Secrets:
         yield from (f"refers to {reference}" for reference in REFERENCE.findall(prose) + _TRACKER.findall(text))
         yield from (f"refers to {number}" for number in sorted(self._numbers & set(re.findall(r"\b\d+\b", prose))))
         yield from (f"names the author {name}" for name in self._people if name in text)
-        yield from (f"names {name}, a private part of the solution" for name in sorted(self.names & names_in(text)))
+        yield from (f"names {name}, a private part of the solution" for name in sorted(self._hidden & names_in(text)))
         dense = _dense(text)
         yield from (f"holds a line of the solution: {line}" for line in self._solution if line in dense)
 
@@ -77,6 +85,13 @@ class Secrets:
         text = re.sub(rf"`?({_FILE.pattern})`?", self._as_module, text)
         text = re.sub(r"`?\btest_(\w+_\w+)\b(?!\.\w)`?", self._as_case, text)
         return " ".join(sentence for sentence in sentences(text) if self.allows(sentence))
+
+    def behaviour(self, text: str) -> str:
+        """What is kept of a test's own words. A special method that the change touches is how the work was done."""
+        touched = {leaf(found.symbol.name) for found in self._surface.touched}
+        means = {name for name in touched if name.endswith("__")} - self._told
+        kept = " ".join(sentence for sentence in sentences(self.kept(text)) if means.isdisjoint(names_in(sentence)))
+        return re.sub(r"^This means (?:that )?", "", kept)
 
     def allows(self, text: str) -> bool:
         return next(self.given_away(text), None) is None

@@ -1,13 +1,14 @@
 """What test code uses of the source that the start tree lacks: import paths, names, parameters and attributes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from harnessforge.disclosure import FileEdit, is_distinctive, leaf, names_in
 from harnessforge.planning.writing import signatures
 from harnessforge.planning.writing.prose import code, listed, plain, sentences, split_name
+from harnessforge.planning.writing.reach import Site
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
 from harnessforge.planning.writing.usage import Usage
 
@@ -130,7 +131,8 @@ def _new_member(surface: Surface, usage: Usage, found: Definition) -> Iterator[N
         needed = needed and not any(f"{heir.symbol.name}.{name}" in found.edit.old_symbols for heir in family)
     if needed and not surface.overrides(found):
         shown = next((m for m in [*family[:1], *in_play, *family] if not is_private(surface.path(m))), None)
-        owner = found.owner if found.owner in usage.words else leaf(found.owner).lstrip("_")
+        is_secret = is_private(found.owner) and found.owner not in usage.words
+        owner = leaf(found.owner).lstrip("_") if is_secret else surface.joined(found.edit.module, found.owner)
         path = surface.joined(surface.path(shown) if shown else owner, name)
         terms = (name, *_keywords(found, usage))
         gate = " Some tests run, and so can pass, only where it is true." if name in usage.gates else ""
@@ -155,13 +157,16 @@ def _changed(surface: Surface, usage: Usage, found: Definition) -> Iterator[Need
         yield Need(
             "signature", path, f"{code(path)} becomes {code(found.symbol.signature)}.", (name,), definition=found
         )
-    if surface.compiled or found.symbol.kind != "function":
+    if surface.compiled or found.symbol.kind == "variable":
         return
-    changes = list(_new_parameters(surface, usage, found, found.before.parameters))
-    yield from changes
-    if not changes and found.called in usage.new_words & usage.foreign and is_private(found.called):
-        path = surface.path(found)
-        yield Need("internal", path, f"{code(path)} exists, and tests call it directly.", definition=found)
+    if found.symbol.kind == "function":
+        yield from _new_parameters(surface, usage, found, found.before.parameters)
+    if found.called in usage.new_words & usage.foreign and is_private(found.called):
+        yield _internal(surface.path(found))
+
+
+def _internal(path: str) -> Need:
+    return Need("internal", path, f"{code(path)} exists, and tests use it directly.", (leaf(path),), True)
 
 
 def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tuple[str, ...]) -> Iterator[Need]:
@@ -228,11 +233,14 @@ def _assigned_attributes(surface: Surface, usage: Usage) -> Iterator[Need]:
             continue
         stated.add(name)
         around = edit.enclosing(line)
-        holder = " ".join(split_name(around.name.partition(".")[0] if own and around else receiver))
-        setter = around.name if around and around.name in usage.words else ""
-        by = f", which {code(setter)} sets to {code(value)}" if setter and value and not own else ""
-        private = is_private(name) and name in surface.fresh
-        yield Need("name", name, f"{code(name)}: attribute of the {holder}{by}.", (name,), private)
+        top = edit.new_symbols.get(around.name.partition(".")[0]) if around else None
+        home = surface.path(Definition(edit, top if own and top else around)) if around else ""
+        holder = " ".join(split_name(top.name if own and top else receiver))
+        statement = f"{code(name)}: attribute of the {holder}"
+        if around and not is_private(home) and (own or around.name in usage.words):
+            sets = f"{statement}, which {code(home)} sets{f' to {code(value)}' if value else ''}"
+            statement = f"{code(surface.joined(home, name))}: attribute of each instance" if own else sets
+        yield Need("name", name, f"{statement}.", (name,), is_private(name) and name in surface.fresh)
 
 
 def _removed(surface: Surface, usage: Usage) -> Iterator[Need]:
@@ -247,7 +255,19 @@ def _removed(surface: Surface, usage: Usage) -> Iterator[Need]:
 
 def _replaced(surface: Surface, usage: Usage) -> Iterator[Need]:
     """What the tests put a stand-in for. A solution that takes another way round would fail them."""
-    for path in _PATCH.findall("\n".join(dict.fromkeys(site.line for site in usage.sites if site.is_written))):
-        target = re.sub(r"[\"'\s]", "", path).replace(",", ".")
-        if leaf(target) in surface.near_change and not names_in(target) & surface.fresh:
+    written = _patched(site for site in usage.sites if site.is_written)
+    # A test that the change wrote may keep an old stand-in, whose place in the source the change reshapes.
+    kept = _patched(usage.sites) if any(site.is_written for site in usage.sites) else []
+    for target in dict.fromkeys([*written, *kept]):
+        is_near = leaf(target) in surface.near_change
+        if names_in(target) & surface.fresh:
+            continue
+        if names_in(target) & surface.private_names and (is_near or target in written):
+            yield _internal(target)
+        elif is_near and target in written:
             yield Need("replaced", target, code(target))
+
+
+def _patched(sites: Iterable[Site]) -> list[str]:
+    paths = _PATCH.findall("\n".join(dict.fromkeys(site.line for site in sites)))
+    return [re.sub(r"[\"'\s]", "", path).replace(",", ".") for path in paths]

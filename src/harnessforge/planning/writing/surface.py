@@ -92,6 +92,13 @@ class Surface:
         return {name for edit in self.edits for name in names_in(edit.new)} - self.start.names
 
     @cached_property
+    def private_names(self) -> set[str]:
+        """The modules, classes and functions that are marked as internal, before or after the change."""
+        texts = [self.start.text, *(edit.new for edit in self.edits)]
+        declared = {name for text in texts for name in re.findall(r"(?:class|def|function) (_\w+)", text)}
+        return {name for name in declared | set(map(leaf, self.modules)) if is_private(name) and name.strip("_")}
+
+    @cached_property
     def near_change(self) -> set[str]:
         """The words on the changed lines and on those around them."""
         return names_in(" ".join(line.content for edit in self.edits for hunk in edit.hunks for line in hunk.lines))

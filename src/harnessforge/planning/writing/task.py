@@ -104,9 +104,11 @@ class Task:
             if len(packages) == 1 and (name := packages.pop()) not in ("", "crate", "src") and not is_private(name)
             else "the project"
         )
-        untold = self.changes and any(a.source_lines and not (a.title or a.notes) for a in self.accounts)
-        rest = "\n\nSome of the work is described only by the acceptance criteria." if untold else ""
-        return goal.goal(self.headline, self.changes, self.graded, project) + rest
+        told = goal.goal(self.headline, self.changes, self.graded, project)
+        untold = any(a.source_lines and not (a.title or a.notes) for a in self.accounts)
+        if self.changes and (untold or any(goal.leaves_out(told, demand) for demand in self.graded)):
+            return f"{told}\n\nBehaviour that only the acceptance criteria describe is part of the work too."
+        return told
 
     @cached_property
     def docs(self) -> list[Passage]:
@@ -117,7 +119,7 @@ class Task:
         written = description.safe(details.docstrings(self.surface, self.graded, self.goal), self.secrets)
         written = [passage for passage in written if passage.text not in self.goal]
         said = " ".join([self.goal, *(passage.text for passage in written)])
-        return description.by_heading([*written, *details.manual(self.docs, self.graded, said)])
+        return description.by_heading(details.self_contained([*written, *details.manual(self.docs, self.graded, said)]))
 
     @cached_property
     def criteria(self) -> str:
@@ -125,12 +127,8 @@ class Task:
         return criteria(self.graded, self.secrets, changed)
 
     @cached_property
-    def interface(self) -> str:
-        return description.interface(self.needs)
-
-    @cached_property
     def description(self) -> str:
-        return description.assemble(self.goal, self.details, self.criteria, self.interface)
+        return description.assemble(self.goal, self.details, self.criteria, self.needs)
 
     def findings(self, text: str, among: Sequence[Demand] | None = None) -> list[Finding]:
         """What is unfair about `text` as this task's description, for all its targets unless `among` names some."""
