@@ -162,3 +162,15 @@ def test_how_the_work_was_done_is_not_relayed(tmp_path):
             """Retries are counted. The count is set up in `__init__`."""
         '''
     assert "- Retries are counted. For example:\n  - `count=0` (None are left)\n" in criteria(tmp_path, tests)
+
+
+def test_a_comment_on_a_row_stands_once_and_without_the_fix(tmp_path):
+    tests = """
+        def test_retries():
+            cases = [
+                # A blank body is sent only once. The pre-fix code looped on it.
+                ["", 1],
+            ]
+        """
+    shown = criteria(tmp_path, tests)
+    assert shown.count("A blank body is sent only once") == 1 and "looped" not in shown

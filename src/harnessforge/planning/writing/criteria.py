@@ -93,8 +93,10 @@ def _said(demand: Demand, secrets: Secrets, cases: int, facts: list[Fact]) -> st
     steps = [] if facts else list(filter(glossary.is_clear, expects.steps))
     checks = [_outcome(demand, secrets, steps), *filter(secrets.allows, revised[:MAX_TEXTS]), narrated(facts)]
     defined = glossary.explained(" ".join([narrated(facts), *(case.values for case in shown)]))
+    remarks = " ".join(case.remark for case in shown)
+    comments = " ".join(part for part in sentences(expects.comments) if part.rstrip(".") not in remarks)
     parts = [
-        _opening(secrets.behaviour(expects.doc or expects.comments)),
+        _opening(secrets.behaviour(expects.doc or comments)),
         defined if secrets.allows(defined) else "",
         *checks,
         f"As before, now through {listed(dict.fromkeys(relied))}." if only_relies else "",

@@ -30,6 +30,7 @@ _EXPECTED = re.compile(r"\s*(?:\w*_)?(?:msg|message|expect\w*|want|pattern)\w*\s
 _ENTRY = re.compile(r"\s*(([\"']\w+[\"']): [^(\[{]{1,80}?),?")
 _DIAGNOSIS = re.compile(
     r"(?<![\w.])`?_[A-Za-z]|\b(?:used to|[Pp]revious(?:ly| attempts)|Regression|root cause|lives in)\b"
+    r"|\b(?i:pre|post)-fix\b"
 )
 _NEGATIVE = re.compile(r"\bnot in\b|assertNot|assert not\b|!=|\.not\.")
 
