@@ -43,7 +43,7 @@ def analysis_of(case: Case, dropped: str | None, progress: Progress, settings: S
         total_turns=facts.turns,
         max_hint_level=facts.hint_level,
         unaided=not facts.helps,
-        task_id=case.work and task_id_of(case.work),
+        task_id=task_id_of(case.work) if case.work else None,
         split=case.split,
         rl_value=case.rl_value,
         dropped=dropped,

@@ -48,7 +48,8 @@ def without_help(step: Step) -> Step:
 
 
 def help_text(step: Step) -> str:
-    return "\n".join(filter(None, [step.feedback, step.correction, step.mentor_hint and step.mentor_hint.content]))
+    hint = step.mentor_hint.content if step.mentor_hint else None
+    return "\n".join(filter(None, [step.feedback, step.correction, hint]))
 
 
 def _phrases(text: str) -> Iterator[str]:

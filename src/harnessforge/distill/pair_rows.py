@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from harnessforge.distill.cache import Bodies, Body
 from harnessforge.distill.facts import Retry
-from harnessforge.distill.grounding import Knowledge, grounded, help_text, without_help
+from harnessforge.distill.grounding import Knowledge, Side, grounded, help_text, without_help
 from harnessforge.distill.rows import content_of
 from harnessforge.records.conversation import conversation, shrink_in_force, tool_result
 from harnessforge.records.episode import Seat
@@ -52,7 +52,7 @@ def contrast(chosen: Trajectory, rejected: Trajectory, bodies: Bodies) -> PairDr
     shrink, other = (shrink_in_force([*prefix, rest[0]]) for rest in rests)
     if shrink != other:
         return PairDraft(dropped="prompts_differ")
-    prompt, kept = conversation(seat, prefix, shrink), []
+    prompt, kept = conversation(seat, prefix, shrink), list[Side]()
     for rest, text in zip(rests, withheld, strict=True):
         knowledge = Knowledge(prompt)
         knowledge.withhold(text)

@@ -62,7 +62,8 @@ def candidates(
         for arm in arms.values():
             if len(arm) > 1:
                 worst = max(arm[1:], key=lambda case: case.facts.rank)
-                yield _judge("rollout", *ranked([arm[0], worst]), settings)
+                chosen, rejected = ranked([arm[0], worst])
+                yield _judge("rollout", chosen, rejected, settings)
         for ((model, hint), one), ((other_model, other_hint), other) in combinations(arms.items(), 2):
             if model == other_model:
                 yield from _across_hint(one, other, settings)

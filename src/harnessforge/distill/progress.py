@@ -84,7 +84,7 @@ class Progress:
             log.info("Grading up to %d snapshots, for at most %g s", len(jobs), settings.distill.grading_seconds)
             deadline, workers = time.monotonic() + settings.distill.grading_seconds, settings.grading.jobs
             side_by_side(
-                lambda job: time.monotonic() < deadline and self._do(job), jobs, workers or os.cpu_count() or 1
+                lambda job: self._do(job) if time.monotonic() < deadline else None, jobs, workers or os.cpu_count() or 1
             )
         waiting = {(job.facts.id, job.work): job.facts for job in jobs if job.work not in self._failed}
         for (_, work), facts in waiting.items():

@@ -18,7 +18,7 @@ LEAK = "start leaks the change"
 
 def refuse_leaked_names(store: Store, ecosystem: Ecosystem, cut: Cut, introduced: Collection[str]) -> None:
     """Raises `UnprovedError` if a file of the start has gained one of the bundle's names since before the bundle."""
-    gained = {}
+    gained: dict[str, str] = {}
     for path, old, new in store.changes(cut.untouched, cut.start) if introduced else ():
         before, after = (names_in(read_blob(store, entry).decode(errors="replace")) for entry in (old, new))
         gained |= dict.fromkeys((after - before).intersection(introduced), path)

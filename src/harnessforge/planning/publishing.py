@@ -44,7 +44,7 @@ def publish(files: ChainFiles, ecosystem: Ecosystem, heading: Plan, chain: Seque
     # The old plan goes first and the new one comes last, so no plan ever stands beside another plan's hints.
     files.ledger.request = ""
     files.write({}, [path])
-    proofs, hints = {}, {}
+    proofs, hints = {}, dict[Path, bytes]()
     for milestone, proved in zip(plan.milestones, chain, strict=True):
         proofs[milestone.id] = replace(proved.proof, fingerprint=plan.fingerprint(milestone))
         write_json(forge.proof_path(name, milestone.id), proofs[milestone.id])

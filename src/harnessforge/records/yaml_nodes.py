@@ -15,7 +15,7 @@ LISTS = (inspect.ListType, inspect.VarTupleType, inspect.SetType, inspect.Frozen
 
 def compose(text: str) -> yaml.Node | None:
     """Refuses a document that is nested too deeply, or that grows too large once its aliases are followed."""
-    count, opened, sizes = 0, [], {}
+    count, opened, sizes = 0, [], dict[str | None, int]()
     lines = text.split("\n")
     for event in yaml.parse(text, yaml.CSafeLoader):
         if isinstance(event, yaml.AliasEvent):

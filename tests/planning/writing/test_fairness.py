@@ -101,6 +101,14 @@ def test_a_changed_test_that_keeps_its_private_stand_in_is_not_graded(tmp_path):
     assert written.ungraded == {f"{TESTS}::test_wire": "pins the private detail net._wire._connect"}
 
 
+def test_a_public_name_that_the_visible_tests_already_replace_in_a_private_module_is_fair(tmp_path):
+    old = "import net\ndef test_old(monkeypatch):\n    monkeypatch.setattr(net._wire, 'isatty', fake)\n"
+    new = old.partition("\n")[2].replace("test_old", "test_retries") + "    net.Client('a', retries=1)\n"
+    files, before = RETRIES | {"src/net/_wire.py": WIRE_AFTER}, {"src/net/_wire.py": WIRE}
+    assert write(tmp_path / "seen", old + new + PUBLIC, files, before | {TESTS: old}).ungraded == {}
+    assert f"{TESTS}::test_retries" in write(tmp_path / "unseen", old + new + PUBLIC, files, before).ungraded
+
+
 def test_a_member_has_its_whole_path_and_a_key_that_the_goal_gives_is_not_repeated(tmp_path):
     source = 'class Sentinel:\n    UNSET = 1\n\nMODES = ["eager_mode", "lazy_mode"]\n'
     tests = "from net._marks import Sentinel\ndef test_unset():\n    f(Sentinel.UNSET, 'eager_mode', 'lazy_mode')\n"

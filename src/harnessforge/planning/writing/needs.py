@@ -8,7 +8,6 @@ from typing import Literal
 from harnessforge.disclosure import FileEdit, is_distinctive, leaf, names_in
 from harnessforge.planning.writing import signatures
 from harnessforge.planning.writing.prose import code, listed, plain, sentences, split_name
-from harnessforge.planning.writing.reach import Site
 from harnessforge.planning.writing.surface import CONSTRUCTORS, Definition, Surface, is_private
 from harnessforge.planning.writing.usage import Usage
 
@@ -255,19 +254,22 @@ def _removed(surface: Surface, usage: Usage) -> Iterator[Need]:
 
 def _replaced(surface: Surface, usage: Usage) -> Iterator[Need]:
     """What the tests put a stand-in for. A solution that takes another way round would fail them."""
-    written = _patched(site for site in usage.sites if site.is_written)
+    written = _patched(site.line for site in usage.sites if site.is_written)
     # A test that the change wrote may keep an old stand-in, whose place in the source the change reshapes.
-    kept = _patched(usage.sites) if any(site.is_written for site in usage.sites) else []
+    kept = _patched(site.line for site in usage.sites) if any(site.is_written for site in usage.sites) else []
+    # The tests in the Dev's workspace show such a seam, and already hold a solution to it.
+    seen = _patched(site.file.edit.old for site in usage.sites) if written or kept else []
     for target in dict.fromkeys([*written, *kept]):
         is_near = leaf(target) in surface.near_change
         if names_in(target) & surface.fresh:
             continue
-        if names_in(target) & surface.private_names and (is_near or target in written):
+        is_seam = target in seen and not is_private(leaf(target))
+        if names_in(target) & surface.private_names and (is_near or target in written) and not is_seam:
             yield _internal(target)
         elif is_near and target in written:
             yield Need("replaced", target, code(target))
 
 
-def _patched(sites: Iterable[Site]) -> list[str]:
-    paths = _PATCH.findall("\n".join(dict.fromkeys(site.line for site in sites)))
+def _patched(texts: Iterable[str]) -> list[str]:
+    paths = _PATCH.findall("\n".join(dict.fromkeys(texts)))
     return [re.sub(r"[\"'\s]", "", path).replace(",", ".") for path in paths]
