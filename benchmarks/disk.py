@@ -15,20 +15,18 @@ from harnessforge.records.trajectory import trajectories
 TURNS = 100
 
 
-def sizes(folder):
-    """Bytes in files, and bytes in the file system's blocks."""
-    found = [path.stat() for path in folder.rglob("*") if path.is_file()]
-    return sum(one.st_size for one in found), sum(one.st_blocks * 512 for one in found)
+def size(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def rows(options, folder):
     bench = chain_on(options.large, folder)
     bench.store.compact()
-    store, seen = bench.store, [sizes(bench.forge.root)]
+    store, seen = bench.store, [size(bench.forge.root)]
     with Endpoint(bench.reply) as endpoint:
         for _ in range(2):
             spent(bench.run(endpoint, TURNS))
-            seen.append(sizes(bench.forge.root))
+            seen.append(size(bench.forge.root))
     episodes = zip(("first", "later"), trajectories(bench.forge), pairwise(seen), strict=True)
     for name, trajectory, (before, after) in episodes:
         steps = trajectory.steps()
@@ -36,7 +34,7 @@ def rows(options, folder):
         text = "".join(one.content + "".join(call.arguments for call in one.calls) for one in messages).encode()
         changed = [store.entry(step.snapshot, path) for step in steps for path in step.files_touched]
         needed = (len(text) + sum(len(store.content(entry)) for entry in changed)) / TURNS
-        used, blocks = ((new - old) / TURNS for new, old in zip(after, before, strict=True))
-        ours, beside = f"{used:,.0f} bytes ({blocks:,.0f} in blocks)", f"text and changed files: {needed:,.0f} bytes"
+        used = (after - before) / TURNS
+        ours, beside = f"{used:,.0f} bytes", f"text and changed files: {needed:,.0f} bytes"
         work = f"Disk per turn, a start's {name} episode"
         yield Row(work, ours, beside, f"{used / needed:.1f}x", "within 2x", used <= 2 * needed)

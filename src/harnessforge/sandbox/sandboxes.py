@@ -4,7 +4,8 @@ import os
 import pty
 import shutil
 import subprocess
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, nullcontext
 from functools import partial
 
 from harnessforge.errors import SandboxError
@@ -46,6 +47,7 @@ class Sandboxes:
         self.kind = self._launcher.kind
         allow_open_files()
         self._watcher = Watcher()
+        self._furnishing = threading.Lock()
         self._checked: set[str] = set()
 
     def open(
@@ -64,7 +66,9 @@ class Sandboxes:
         """
         with host_errors(), ExitStack() as on_error:
             cleanup = on_error.enter_context(ExitStack())
-            cell, listing, restored = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
+            # Many threads that write trees at once mostly hand the interpreter to each other.
+            with self._furnishing if git_base else nullcontext():
+                cell, listing, restored = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
             watch = Watch(self._watcher if git_base else None)
             cleanup.callback(watch.stop)
             watch.begin(cell.slot.path, listing.folders)
