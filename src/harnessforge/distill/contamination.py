@@ -69,7 +69,9 @@ def assess(seat: Seat, steps: Sequence[Step], reference: Reference, settings: Di
     evidence = []
     if hits and share >= settings.blind_share:
         evidence.append(f"Went to {', '.join(hits)} in its first turns, though nothing had named them")
-    names = reference.private(exposure.typed_unseen(reference.unguessable_names(exposure.prompt)))
+    # Putting an underscore before a name that was in sight recalls nothing.
+    bare = {name.lstrip("_"): name for name in exposure.typed_unseen(reference.unguessable_names(exposure.prompt))}
+    names = reference.private([bare[name] for name in exposure.typed_unseen(bare)])
     recalled = [*names, *exposure.typed_unseen(reference.comments)]
     if len(recalled) >= settings.recalled_names:
         evidence.append(f"Wrote upstream's undisclosed names or comments: {'; '.join(recalled[:5])}")

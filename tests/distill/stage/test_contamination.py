@@ -96,6 +96,18 @@ def test_opening_a_file_that_nothing_named_is_a_blind_hit(tmp_path):
     assert (blind.score, blind.suspected_memory, listed.score, listed.suspected_memory) == (0.75, True, 0.5, False)
 
 
+def test_making_names_private_that_were_in_sight_is_no_recall(tmp_path):
+    public = PRICES + "\n\ndef round_half():\n    pass\n\n\ndef split_evenly():\n    pass\n"
+    private = public.replace("def round_half", "def _round_half").replace("def split_evenly", "def _split_evenly")
+    changes = {"M1": CHANGES["M1"] | {"shop/prices.py": private + "\n\n" + UPSTREAM}}
+    forge = shop_forge(tmp_path / "forge", changes=changes, free={"M1": {"shop/prices.py": public}})
+    rename = "sed -i 's/round_half/_round_half/; s/split_evenly/_split_evenly/' shop/prices.py"
+    for label, turns in {"read": LOOK, "unread": []}.items():
+        play(forge.configured(run={"label": label}), {"M1": [*turns, rename]})
+    distill(forge)
+    assert [found(forge)[label].contamination.suspected_memory for label in ("read", "unread")] == [False, True]
+
+
 def remembers_only_discounts(request):
     return UPSTREAM if "discount" in request.text else "def add_tax(price, rate):\n    return price * (1 + rate)\n"
 
