@@ -39,18 +39,16 @@ def time_pages(report: Path) -> Iterator[Row]:
 
     with chromium() as browser:
         for name in ("index.html", "episodes.html"):
-            busy = []
+            waits = []
             for _ in range(REPEATS):
                 page = browser.new_page()
-                session = page.context.new_cdp_session(page)
-                session.send("Performance.enable", {"timeDomain": "threadTicks"})
                 page.goto((report / name).as_uri())
-                page.evaluate("new Promise(requestAnimationFrame)")
-                metrics = {found["name"]: found["value"] for found in session.send("Performance.getMetrics")["metrics"]}
-                busy.append(metrics["ProcessTime"])
+                waits.append(page.evaluate("new Promise(requestAnimationFrame)") / 1000)
                 page.close()
-            cpu = statistics.median(busy)
-            yield Row(f"Opening {name} (Chromium's renderer, CPU)", duration(cpu), goal="under 1 s", met=cpu < 1)
+            wait = statistics.median(waits)
+            yield Row(
+                f"Opening {name} in Chromium, to a frame after loading", duration(wait), goal="under 1 s", met=wait < 1
+            )
 
 
 def rows(options, folder):
