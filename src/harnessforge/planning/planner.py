@@ -123,7 +123,7 @@ class Planner:
         self.proved = {b: (cut, proof) for b, (cut, proof) in self.proved.items() if cut.suits(b, chosen)}
 
         def prove(bundle: Bundle) -> UnprovedError | None:
-            log.info("Proving %.70s (%d commits, %d lines)", bundle[-1].title, len(bundle), size(bundle))
+            log.info("Proving %.70s (%d source lines)", bundle[-1].title, size(bundle))
             # Bundling made sure of a clean cut among all the bundles. One among the chosen alone reverts less.
             cut = self.cutter.cut(bundle, chosen) or self.cutter.cut(bundle, bundles)
             try:
