@@ -7,7 +7,7 @@ from support.repos import tree
 
 from harnessforge.ecosystems import ecosystem_for
 from harnessforge.grading.proof import UnprovedError
-from harnessforge.planning.bundling import Bundler, size
+from harnessforge.planning.bundling import Barriers, Bundler, size
 from harnessforge.planning.cutting import Cutter
 from harnessforge.planning.history import unit_of
 from harnessforge.planning.leaks import refuse_leaked_names
@@ -107,10 +107,16 @@ def feature(message, module, name, lines=4, calls=""):
     }
 
 
-def arrange(store, units, free=(), **settings):
+def arrange(store, units, free=(), wanted=1, barriers=None, **settings):
     targets = {unit: [f"{unit.paths('test')[0]}::test_it"] for unit in units if unit.position not in free}
-    bundler = Bundler(units, Themes(targets), Cutter(store, PYTHON), PlanSettings(**{"min_lines": 8, **settings}))
-    return [[unit.position for unit in bundle] for bundle in bundler.arrange(targets)]
+    bundler = Bundler(
+        units,
+        Themes(targets),
+        Cutter(store, PYTHON),
+        PlanSettings(**{"min_lines": 8, **settings}),
+        barriers or Barriers(),
+    )
+    return [[unit.position for unit in bundle] for bundle in bundler.arrange(targets, wanted).bundles]
 
 
 def test_themes_that_took_turns_are_told_apart(store):
@@ -164,3 +170,33 @@ def test_a_start_that_holds_a_name_of_its_bundle_is_refused(store, built_on):
     cut = Cutter(store, PYTHON).cut((built_on[0], built_on[2]), ())
     with pytest.raises(UnprovedError, match=r"app/help\.py holds the name open_pager"):
         refuse_leaked_names(store, PYTHON, cut, built_on[0].introduced)
+
+
+@pytest.fixture
+def unrelated(store):
+    names = ("pager", "colour", "prompt", "editor", "spinner", "table")
+    return history(store, {"app/a.py": ""}, *(feature(name.title(), name, name, 60) for name in names))
+
+
+def test_unrelated_work_is_joined_only_when_themes_give_too_few_milestones(store, unrelated):
+    assert arrange(store, unrelated, min_lines=100, wanted=0) == [[n] for n in range(6)]
+    assert [len(bundle) for bundle in arrange(store, unrelated, min_lines=100, wanted=3)] == [2, 2, 2]
+
+
+def test_milestones_are_as_coarse_as_the_chain_allows(store, unrelated):
+    lengths = {
+        wanted: sorted(map(len, arrange(store, unrelated, min_lines=None, turns=7, wanted=wanted)))
+        for wanted in (1, 3, 6, 7)
+    }
+    assert max(lengths[1]) >= 3
+    assert lengths[3] == [2, 2, 2]
+    assert lengths[6] == lengths[7] == [1] * 6
+
+
+def test_a_long_bundle_that_failed_is_halved_and_a_short_one_is_taken_apart(store, unrelated):
+    barriers = Barriers()
+    barriers.take_apart(tuple(unrelated))
+    assert arrange(store, unrelated, min_lines=360, barriers=barriers) == [[n] for n in range(6)]
+    assert arrange(store, unrelated, min_lines=180, barriers=barriers, wanted=2) == [[0, 1, 2], [3, 4, 5]]
+    barriers.take_apart(tuple(unrelated[:3]))
+    assert arrange(store, unrelated, min_lines=180, barriers=barriers) == [[0], [1], [2], [3, 4, 5]]

@@ -16,7 +16,10 @@ Source = Annotated[str, Argument(metavar="SOURCE", help="A git URL, a local repo
 FromRef = Annotated[str | None, Option("--from", metavar="REF", help="Start after this tag or commit.")]
 ToRef = Annotated[str | None, Option("--to", metavar="REF", help="End at this tag or commit.")]
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The chain's name. The source's by default.")]
-MinLines = Annotated[int | None, Option("--min-lines", metavar="N", help="The fewest source lines of a milestone.")]
+MinLines = Annotated[
+    int | None,
+    Option("--min-lines", metavar="N", help="The fewest source lines of a milestone. By default, by estimated turns."),
+]
 MaxLines = Annotated[int | None, Option("--max-lines", metavar="N", help="The most source lines of a milestone.")]
 Limit = Annotated[int | None, Option("--limit", metavar="N", help="Prove only the best N milestones.")]
 Commits = Annotated[list[str] | None, Option("--commit", metavar="REF", help="Make this commit a milestone.")]

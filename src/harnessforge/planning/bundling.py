@@ -1,40 +1,98 @@
-"""Joins graded units into bundles of one theme, the closest pair first."""
+"""Joins graded units into bundles of one theme, the closest pair first, until they are large enough."""
 
 import heapq
 from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 from harnessforge.planning.cutting import Bundle, Cutter, in_order
+from harnessforge.planning.lines import code_in
+from harnessforge.planning.sizes import Extent, Grain, grains, measure
 from harnessforge.planning.themes import ONE_TOPIC, RELATED, Themes
 from harnessforge.planning.units import Unit
 from harnessforge.settings.plan import PlanSettings
+
+UNRELATED = 0.0
+HALVED_FROM = 4
 
 
 def size(units: Iterable[Unit]) -> int:
     return sum(unit.source.size for unit in units)
 
 
+class Arrangement(NamedTuple):
+    bundles: list[Bundle]
+    """Every graded unit in exactly one, in order."""
+    large: list[Bundle]
+    """Those that can be milestones."""
+    grain: Grain
+
+
+class Barriers:
+    """What may not be joined."""
+
+    def __init__(self, alone: Iterable[Unit] = ()) -> None:
+        self.alone = set(alone)
+        self._halves: list[tuple[frozenset[Unit], frozenset[Unit]]] = []
+
+    def take_apart(self, bundle: Bundle) -> None:
+        """A long bundle is halved, so that one bad unit does not cost all the others."""
+        if len(bundle) < HALVED_FROM:
+            self.alone.update(bundle)
+        else:
+            middle = len(bundle) // 2
+            self._halves.append((frozenset(bundle[:middle]), frozenset(bundle[middle:])))
+
+    def allow(self, units: Collection[Unit]) -> bool:
+        return self.alone.isdisjoint(units) and all(a.isdisjoint(units) or b.isdisjoint(units) for a, b in self._halves)
+
+
 class Bundler:
     """Every arrangement that it passes through can be cut cleanly, and gives away no bundle's names at its start."""
 
-    def __init__(self, history: Sequence[Unit], themes: Themes, cutter: Cutter, settings: PlanSettings) -> None:
+    def __init__(
+        self, history: Sequence[Unit], themes: Themes, cutter: Cutter, settings: PlanSettings, barriers: Barriers
+    ) -> None:
         self.history, self.themes, self.cutter, self.settings = history, themes, cutter, settings
+        self.barriers = barriers
+        self._net: dict[Bundle, Extent | None] = {}
 
-    def arrange(self, graded: Iterable[Unit], apart: Collection[Unit] = ()) -> list[Bundle]:
-        """Every graded unit in exactly one bundle, large enough or not, in order. Those in `apart` stay alone."""
-        bundles: set[Bundle] = {(unit,) for unit in graded}
-        if self.settings.bundle:
-            for threshold in (ONE_TOPIC, RELATED):
-                self._join_all(bundles, threshold, apart)
-        return sorted(bundles, key=lambda bundle: bundle[-1].position)
+    def arrange(self, graded: Collection[Unit], wanted: int, *, settle: bool = True) -> Arrangement:
+        """The coarsest arrangement that has `wanted` large bundles, or else the first that has the most.
 
-    def _join_all(self, bundles: set[Bundle], threshold: float, apart: Collection[Unit]) -> None:
+        At each size, unrelated work is joined only if themes alone give too few. Unless `settle`, neither that nor a
+        finer size is tried.
+        """
+        tried = []
+        for grain in grains(self.settings):
+            bundles: set[Bundle] = {(unit,) for unit in graded}
+            for thresholds in ((ONE_TOPIC, RELATED), (UNRELATED,)):
+                for threshold in thresholds if self.settings.bundle else ():
+                    self._join_all(bundles, threshold, grain)
+                ordered = sorted(bundles, key=lambda bundle: bundle[-1].position)
+                tried.append(Arrangement(ordered, [b for b in ordered if self._is_large(b, grain)], grain))
+                if len(tried[-1].large) >= wanted or not settle:
+                    return tried[-1]
+        return max(tried, key=lambda arrangement: len(arrangement.large))
+
+    def _is_large(self, bundle: Bundle, grain: Grain) -> bool:
+        is_source = code_in(self.cutter.ecosystem, "source")
+        files = {change.path for unit in bundle for change in unit.changes if is_source(change.path)}
+        if not grain.admits(Extent(size(bundle), len(files))):
+            return False
+        if len(bundle) > 1 and bundle not in self._net:
+            # Units that rewrite each other's lines come to less than their sum.
+            cut = self.cutter.cut(bundle, ())
+            self._net[bundle] = cut and measure(self.cutter.store, self.cutter.ecosystem, cut.start, cut.end)
+        return (net := self._net.get(bundle)) is None or grain.admits(net)
+
+    def _join_all(self, bundles: set[Bundle], threshold: float, grain: Grain) -> None:
         queue: list[tuple[float, list[list[int]], Bundle, Bundle]] = []
+        large = {bundle for bundle in bundles if self._is_large(bundle, grain)}
 
         def offer(one: Bundle, other: Bundle) -> None:
-            large = sum(size(bundle) >= self.settings.min_lines for bundle in (one, other))
             # A bundle that is large enough takes in only its own topic, such as a follow-up fix.
-            if large > (threshold == ONE_TOPIC) or one[0] in apart or other[0] in apart:
+            if (one in large) + (other in large) > (threshold == ONE_TOPIC) or not self.barriers.allow(one + other):
                 return
             if (closeness := self.themes.closeness(one, other)) >= threshold:
                 tie_break = sorted([unit.position for unit in bundle] for bundle in (one, other))
@@ -44,12 +102,13 @@ class Bundler:
             offer(*pair)
         while queue:
             *_, one, other = heapq.heappop(queue)
-            rest = bundles - {one, other}
-            if len(rest) == len(bundles) - 2 and (joined := self._joined(one + other, rest)):
+            if one in bundles and other in bundles and (joined := self._joined(one + other, bundles - {one, other})):
                 bundles -= {one, other}
-                bundles.add(joined)
-                for bundle in rest:
+                if self._is_large(joined, grain):
+                    large.add(joined)
+                for bundle in bundles:
                     offer(joined, bundle)
+                bundles.add(joined)
 
     def _joined(self, units: Bundle, rest: set[Bundle]) -> Bundle | None:
         """The units as one bundle, with the free units that build on them; None if that cannot be cut."""

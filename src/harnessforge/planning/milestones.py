@@ -8,11 +8,10 @@ from harnessforge.grading import Grader
 from harnessforge.grading.proof import UnprovedError, without
 from harnessforge.planning.candidates import open_trial
 from harnessforge.planning.cutting import Bundle, Cut
-from harnessforge.planning.estimates import estimated_difficulty, estimated_turns
 from harnessforge.planning.guards import files_to_run
 from harnessforge.planning.leaks import refuse_leaked_names, without_early_tests
-from harnessforge.planning.lines import code_in, code_lines
 from harnessforge.planning.rejections import TOO_LARGE, TOO_SMALL
+from harnessforge.planning.sizes import measure
 from harnessforge.planning.writing import Draft, Writer
 from harnessforge.records.plan import Milestone, Proof
 from harnessforge.records.store import Store
@@ -27,18 +26,12 @@ class Proved(NamedTuple):
     hint_files: dict[str, str]
 
 
-class Extent(NamedTuple):
-    lines: int
-    files: int
-
-
 def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings) -> Proof:
     """Raises `UnprovedError`."""
     newest = bundle[-1]
-    # Units that rewrite each other's lines come to less than their sum.
-    lines = _measure(grader, cut.start, cut.end).lines
-    if len(bundle) > 1 and not settings.plan.min_lines <= lines <= settings.plan.max_lines:
-        raise UnprovedError(TOO_SMALL if lines < settings.plan.min_lines else TOO_LARGE, f"{lines} source lines")
+    lines, least = measure(grader.store, grader.ecosystem, cut.start, cut.end).lines, settings.plan.min_lines or 1
+    if len(bundle) > 1 and not least <= lines <= settings.plan.max_lines:
+        raise UnprovedError(TOO_SMALL if lines < least else TOO_LARGE, f"{lines} source lines")
     refuse_leaked_names(grader.store, grader.ecosystem, cut, {name for unit in bundle for name in unit.introduced})
     with open_trial(grader, cut.start, cut.end, newest.date, settings.environment) as trial:
         proof = trial.prove(files_to_run(trial, settings.plan), settings.plan.repeats)
@@ -61,8 +54,7 @@ def describe(writer: Writer, grader: Grader, bundle: Bundle, proof: Proof, *, on
     commits = [commit for unit in bundle for commit in unit.commits]
     written = writer.write(Draft(proof.start, proof.end, commits, proof))
     proof = without(proof, written.ungraded)
-    lines, files = _measure(grader, proof.start, proof.end)
-    turns = estimated_turns(lines, files)
+    extent = measure(grader.store, grader.ecosystem, proof.start, proof.end)
     milestone = Milestone(
         id="",
         source=written.source,
@@ -73,15 +65,9 @@ def describe(writer: Writer, grader: Grader, bundle: Bundle, proof: Proof, *, on
         base_commit=proof.start,
         verify_commit=proof.end,
         verify_tests=sorted({grader.ecosystem.locate_test(test)[0] for test in proof.targets}),
-        source_lines=lines,
-        estimated_difficulty=estimated_difficulty(turns),
-        estimated_turns=turns,
+        source_lines=extent.lines,
+        estimated_difficulty=extent.difficulty,
+        estimated_turns=extent.turns,
         hint_sources=written.hint_sources,
     )
     return Proved(milestone, proof, written.hint_files)
-
-
-def _measure(grader: Grader, start: str, end: str) -> Extent:
-    is_source = code_in(grader.ecosystem, "source")
-    changes = [change for change in grader.store.changes(start, end) if is_source(change.path)]
-    return Extent(code_lines(grader.store, grader.ecosystem, changes, "source").size, len(changes))

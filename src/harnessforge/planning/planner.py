@@ -3,7 +3,8 @@
 1. Read the main line as units (`history`), and set the free ones aside (`free`). The rest are candidates.
 2. Rank the candidates without running anything (`Unit.rank`), so that a limit tests only the best.
 3. Grade them: a unit is graded if some test fails before it and passes after it (`candidates`).
-4. Bundle the graded units by theme (`themes`, `bundling`). A bundle that stays too small is left free.
+4. Bundle the graded units by theme, as coarsely as the range allows (`themes`, `sizes`, `bundling`). A bundle that
+   stays too small is left free.
 5. Cut each bundle's start and end out of history by reverts (`cutting`), and refuse a start that leaks (`leaks`).
 6. Prove each cut by running the tests (`grading.proof`, `guards`), and have its task written (`writing`).
 
@@ -18,7 +19,7 @@ from harnessforge.errors import BuildError, InputError
 from harnessforge.grading import Grader
 from harnessforge.grading.proof import ENVIRONMENT_BROKEN, FLAKY, NO_FAILING_TEST, START_BROKEN, UnprovedError, without
 from harnessforge.jobs import side_by_side
-from harnessforge.planning.bundling import Bundler, size
+from harnessforge.planning.bundling import Arrangement, Barriers, Bundler, size
 from harnessforge.planning.candidates import grade_units, jobs
 from harnessforge.planning.cutting import Bundle, Cut, Cutter, in_order, postponed
 from harnessforge.planning.free import free_units
@@ -26,6 +27,7 @@ from harnessforge.planning.history import read_units
 from harnessforge.planning.milestones import Proved, describe, prove_bundle
 from harnessforge.planning.rejections import Rejections
 from harnessforge.planning.scope import Scope, pinned_units
+from harnessforge.planning.sizes import grains
 from harnessforge.planning.themes import Themes
 from harnessforge.planning.units import Unit
 from harnessforge.planning.writing import Writer
@@ -33,6 +35,9 @@ from harnessforge.records.plan import Funnel, Proof
 from harnessforge.settings import Settings
 
 log = logging.getLogger(__name__)
+
+TESTED_FOR_EACH = 10
+"""Under a limit, the candidates that are tested for each milestone before smaller or mixed ones will do."""
 
 
 class Mined(NamedTuple):
@@ -52,8 +57,7 @@ class Planner:
         self.rejections = Rejections()
         self.targets: dict[Unit, list[str]] = {}
         """The graded units."""
-        self.apart = set(self.pinned)
-        """Units that join no bundle: the pinned ones, and those whose bundle failed or broke a proof."""
+        self.barriers = Barriers(self.pinned)
         self.proved: dict[Bundle, tuple[Cut, Proof]] = {}
 
     def mine(self) -> Mined:
@@ -72,7 +76,7 @@ class Planner:
             batch = candidates[tested : tested + max(2 * (limit - len(chain)), tested // 2)]
             tested += len(batch)
             self._grade(batch)
-            chain = self._chain(limit)
+            chain = self._chain(limit, settle=tested >= min(len(candidates), TESTED_FOR_EACH * limit))
         if not chain:
             raise self.rejections.nothing_usable(len(self.history), self.settings.plan)
 
@@ -95,17 +99,25 @@ class Planner:
             else:
                 self.targets[unit] = found
 
-    def _chain(self, limit: int) -> dict[Bundle, Proved]:
-        """The best bundles of the units graded so far. A bundle that fails is taken apart, and the rest cut anew."""
+    def _chain(self, limit: int, *, settle: bool) -> dict[Bundle, Proved]:
+        """The best bundles of the units graded so far. A bundle that fails is taken apart, and the rest cut anew.
+
+        Unless `settle`, it gives nothing but a full chain of the coarsest size.
+        """
         themes = Themes(self.targets, self._suggested())
-        bundler = Bundler(self.history, themes, self.cutter, self.settings.plan)
+        bundler = Bundler(self.history, themes, self.cutter, self.settings.plan, self.barriers)
         while True:
-            bundles = bundler.arrange((unit for unit in self.targets if (unit,) not in self.rejections), self.apart)
-            chosen = self._best(bundles, limit)
-            proofs = self._prove(chosen, bundles)
+            graded = [unit for unit in self.targets if (unit,) not in self.rejections]
+            arranged = bundler.arrange(graded, min(limit, self.settings.plan.chain), settle=settle)
+            chosen = self._best(arranged, limit)
+            if len(chosen) < limit and not settle:
+                return {}
+            proofs = self._prove(chosen, arranged.bundles)
             chain = self._describe(proofs, themes) if len(proofs) == len(chosen) else {}
             if len(chain) == len(chosen):
-                self.rejections.note_arrangement(bundles, chain, self.settings.plan.min_lines)
+                self.rejections.note_arrangement(arranged, chain)
+                if not self.scope.only_pins and arranged.grain != grains(self.settings.plan)[0]:
+                    log.info("This range has too few large milestones, so they are cut finer. A wider one may not.")
                 return chain
 
     def _suggested(self) -> list[list[Unit]]:
@@ -113,8 +125,8 @@ class Planner:
         groups = self.writer.suggest_bundles(list(units)) if self.settings.plan.bundle and len(units) > 1 else []
         return [[units[commit] for commit in group] for group in groups]
 
-    def _best(self, bundles: Sequence[Bundle], limit: int) -> list[Bundle]:
-        large = [b for b in bundles if b[0] in self.pinned or size(b) >= self.settings.plan.min_lines]
+    def _best(self, arranged: Arrangement, limit: int) -> list[Bundle]:
+        large = [bundle for bundle in arranged.bundles if bundle[0] in self.pinned or bundle in arranged.large]
         best = sorted(large, key=lambda bundle: (bundle[0] not in self.pinned, -max(unit.rank for unit in bundle)))
         return [bundle for bundle in large if bundle in best[:limit]]
 
@@ -146,9 +158,11 @@ class Planner:
         if len(bundle) > 1 or error.passing or error.reason not in (ENVIRONMENT_BROKEN, NO_FAILING_TEST, START_BROKEN):
             return False
         files = {*bundle[0].paths("source"), *bundle[0].paths("test")}
-        put_off = [unit for unit in postponed(bundle, chosen) if unit in self.targets and unit not in self.apart]
+        put_off = [
+            unit for unit in postponed(bundle, chosen) if unit in self.targets and unit not in self.barriers.alone
+        ]
         suspects = {unit for unit in put_off if any(change.path in files for change in unit.changes)}
-        self.apart |= suspects
+        self.barriers.alone |= suspects
         return bool(suspects)
 
     def _describe(self, proofs: dict[Bundle, Proof], themes: Themes) -> dict[Bundle, Proved]:
@@ -170,4 +184,4 @@ class Planner:
                 raise BuildError(f"{refusal}\nSet [environment] in harnessforge.toml.")
             raise InputError(f"{refusal}. Pin another commit.")
         self.rejections.add(bundle, error)
-        self.apart.update(bundle)
+        self.barriers.take_apart(bundle)

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from harnessforge.errors import BuildError, ForgeError, InputError
 from harnessforge.grading.proof import ENVIRONMENT_BROKEN, UnprovedError
-from harnessforge.planning.bundling import size
+from harnessforge.planning.bundling import Arrangement, size
 from harnessforge.planning.cutting import Bundle
 from harnessforge.planning.sources.addresses import without_credentials
 from harnessforge.planning.units import Unit
@@ -22,7 +22,7 @@ class Rejections:
         self.free: dict[str, int] = {}
         self._failed: dict[Bundle, UnprovedError] = {}
         self._unused: dict[Bundle, UnprovedError] = {}
-        self._used: set[Bundle] = set()
+        self._used: set[Unit] = set()
 
     def __contains__(self, bundle: Bundle) -> bool:
         return bundle in self._failed
@@ -42,14 +42,14 @@ class Rejections:
             if reason == TOO_LARGE or (reason == "reverted" and unit.paths("test")):
                 self.add((unit,), UnprovedError(reason, f"{unit.source.size} source lines"))
 
-    def note_arrangement(self, bundles: Sequence[Bundle], chain: Collection[Bundle], min_lines: int) -> None:
+    def note_arrangement(self, arranged: Arrangement, chain: Collection[Bundle]) -> None:
         """Lists the graded bundles that the latest arrangement leaves out."""
-        self._used = {(unit,) for bundle in chain for unit in bundle}
+        self._used = {unit for bundle in chain for unit in bundle}
         self._unused = {
             bundle: UnprovedError(
-                TOO_SMALL if size(bundle) < min_lines else "past the limit", f"{size(bundle)} source lines"
+                "past the limit" if bundle in arranged.large else TOO_SMALL, f"{size(bundle)} source lines"
             )
-            for bundle in bundles
+            for bundle in arranged.bundles
             if bundle not in chain
         }
 
@@ -63,7 +63,7 @@ class Rejections:
                 detail=_portable(error.detail),
             )
             for bundle, error in dropped
-            if bundle not in self._used
+            if not self._used.issuperset(bundle)
         ]
 
     def nothing_usable(self, units: int, settings: PlanSettings) -> ForgeError:
@@ -74,7 +74,9 @@ class Rejections:
         summary = f"The range has no usable milestone in its {units} commits" + (f" ({tally})." if tally else ".")
         if self._unused:
             largest = max(map(size, self._unused))
-            return InputError(f"{summary} Widen it with --from, or lower --min-lines: the largest has {largest} lines.")
+            return InputError(
+                f"{summary} Widen it with --from, or give a lower --min-lines: the largest has {largest} lines."
+            )
         if broken := [error for error in errors if error.reason == ENVIRONMENT_BROKEN]:
             return BuildError(
                 f"{summary} Set [environment] in harnessforge.toml. The first to break:\n{broken[0].detail}"

@@ -8,8 +8,13 @@ from harnessforge.settings.base import Count, Positive, Seconds, Section
 
 
 class PlanSettings(Section, frozen=True):
-    min_lines: Positive = 80
-    max_lines: Positive = 600
+    turns: Annotated[int, Meta(ge=4)] = 15
+    """The least work in a milestone, as estimated turns."""
+    chain: Positive = 5
+    """A range that gives fewer milestones than this is bundled more loosely, and then cut finer."""
+    min_lines: Positive | None = None
+    """A fixed least size, in place of `turns`."""
+    max_lines: Positive = 1500
     bundle: bool = True
     years: Annotated[float, Meta(gt=0)] = 3
     """How far back history is read when no start of the range is given."""
@@ -22,5 +27,5 @@ class PlanSettings(Section, frozen=True):
     """The index for `pypi:` sources. The default is `PIP_INDEX_URL`, or else the public index."""
 
     def __post_init__(self) -> None:
-        if self.min_lines > self.max_lines:
+        if self.min_lines and self.min_lines > self.max_lines:
             raise ValueError(f"min_lines ({self.min_lines}) is above max_lines ({self.max_lines})")
