@@ -175,6 +175,10 @@ class Ecosystem(ABC):
     def failure_lines(self, output: str) -> list[str]:
         """The lines of a runner's or a script's output that say what failed."""
 
+    def tested(self, environment: EnvironmentSpec, files: Sequence[str]) -> list[str]:
+        """Those of the test files that the environment runs. Of a monorepo it may run one package only."""
+        return list(files)
+
     def combine(self, store: Store, source: str, rest: str) -> str:
         """A tree with the source of `source`, and the tests, configuration and docs of `rest`."""
         return store.take(rest, source, lambda path: self.role(path) == "source")
