@@ -24,7 +24,7 @@ from harnessforge.rollout.navigator import Navigator, finished
 from harnessforge.rollout.regrade import Regraded, regrade_episode
 from harnessforge.rollout.runner import Runner, run_label
 from harnessforge.rollout.supervisor import Person, Supervisor, Watcher
-from harnessforge.rollout.workbench import snapshot_after
+from harnessforge.rollout.workbench import Workbench, snapshot_after
 
 log = logging.getLogger(__name__)
 
@@ -173,14 +173,8 @@ def shell(forge: Forge, episode: str, turn: int | None = None) -> int:
     last = steps[-1].turn_id if steps else 0
     if turn is not None and not 0 <= turn <= last:
         raise InputError(f"{info.id} has no turn {turn}. Give --turn from 0 (the start) to {last}.")
-    chain = Chain(forge, info.repo)
-    return chain.grader.sandboxes.shell(
-        chain.grader.store,
-        chain.runtime(info.milestone_id),
-        snapshot_after(info, [step for step in steps if turn is None or step.turn_id <= turn]),
-        artifacts=chain.grader.ecosystem.artifacts,
-        git_base=info.start_tree,
-    )
+    snapshot = snapshot_after(info, [step for step in steps if turn is None or step.turn_id <= turn])
+    return Workbench(Chain(forge, info.repo), info, snapshot).shell()
 
 
 def load_chains(forge: Forge, names: Sequence[str], milestones: Sequence[str]) -> list[Chain]:

@@ -6,6 +6,7 @@ The log is the only state. Opening an episode replays it, so a first run, a resu
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
+from itertools import takewhile
 from typing import Self
 
 import msgspec
@@ -143,7 +144,8 @@ class Episode:
 
     def _final_submission(self) -> Step | None:
         """The submission that ended the episode: one that was accepted, or that got no feedback to go on with."""
-        graded = (step for step in self.steps if step.test_status and step.test_status.source == "verifier")
+        last_turn = takewhile(lambda step: step.turn_id == self.turn, reversed(self.steps))
+        graded = (step for step in last_turn if step.test_status and step.test_status.source == "verifier")
         return next((step for step in graded if not step.feedback), None)
 
     def _answer(self, calls: Sequence[ToolCall | None], turn: int, **of_reply: object) -> None:

@@ -1,6 +1,6 @@
 """The Navigator walks a chain: it makes each start, begins its episodes, and carries the best one forward.
 
-It keeps no state of its own. Where a run stands is read from the episodes' files, so any stop can be resumed.
+Where a run stands is read from the episodes' files, so any stop can be resumed.
 """
 
 import logging
@@ -39,24 +39,25 @@ class Navigator:
     def __init__(self, chain: Chain, dev: Dev, label: str) -> None:
         self.chain, self.dev, self.label = chain, dev, checked_name(label, "label")
         self.settings = chain.forge.settings
+        self._passed: list[Finished] = []
+        """The episode that is carried forward from each finished milestone."""
 
     def next_episodes(self) -> list[Trajectory]:
         """The unfinished episodes of the first milestone that has any, begun if need be. Empty at the chain's end."""
-        last = None
-        for milestone in self.chain.plan.milestones:
+        for milestone in self.chain.plan.milestones[len(self._passed) :]:
             rollouts = [self._trajectory(milestone, f"{number}") for number in range(1, self.settings.run.rollouts + 1)]
             if not rollouts[0].info_path.exists():
-                self._begin_carried(rollouts[0], milestone, last)
+                self._begin_carried(rollouts[0], milestone, self._passed[-1] if self._passed else None)
             self._check_same_work(rollouts[0])
             if not rollouts[0].info.targets:
-                last = finished(rollouts[0]) or self._record_already_solved(rollouts[0])
+                self._passed.append(finished(rollouts[0]) or self._record_already_solved(rollouts[0]))
                 continue
             for number, rollout in enumerate(rollouts[1:], 2):
                 if not rollout.info_path.exists():
                     self._begin_like(rollout, rollouts[0].info, number)
             if waiting := [rollout for rollout in rollouts if not finished(rollout)]:
                 return waiting
-            last = min(filter(None, map(finished, rollouts)), key=lambda done: done.result.rank)
+            self._passed.append(min(filter(None, map(finished, rollouts)), key=lambda done: done.result.rank))
         return []
 
     def alone(self, milestone_id: str, rollout: int = 1, tag: str | None = None) -> Trajectory:

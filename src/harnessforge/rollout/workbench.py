@@ -1,12 +1,15 @@
 """The Dev's sandbox and its latest snapshot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from harnessforge.errors import LimitError
 from harnessforge.records.episode import EpisodeInfo
 from harnessforge.records.steps import Step
 from harnessforge.rollout.chain import Chain
 from harnessforge.sandbox.protocol import CommandResult, Sandbox, Snapshot
+
+T = TypeVar("T")
 
 
 def snapshot_after(info: EpisodeInfo, steps: Sequence[Step]) -> Snapshot:
@@ -22,15 +25,18 @@ class Workbench:
 
     def run(self, command: str, timeout: float) -> CommandResult:
         if self._sandbox is None:
-            grader = self.chain.grader
-            self._sandbox = grader.sandboxes.open(
-                grader.store,
-                self.chain.runtime(self.info.milestone_id),
-                self.snapshot,
-                artifacts=grader.ecosystem.artifacts,
-                git_base=self.info.start_tree,
-            )
+            self._sandbox = self._in_workspace(self.chain.grader.sandboxes.open)
         return self._sandbox.run(command, timeout)
+
+    def shell(self) -> int:
+        """An interactive terminal on the snapshot's files. Returns its exit code, and keeps no edit."""
+        return self._in_workspace(self.chain.grader.sandboxes.shell)
+
+    def _in_workspace(self, start: Callable[..., T]) -> T:
+        grader, runtime = self.chain.grader, self.chain.runtime(self.info.milestone_id)
+        return start(
+            grader.store, runtime, self.snapshot, artifacts=grader.ecosystem.artifacts, git_base=self.info.start_tree
+        )
 
     def save(self, *, full: bool = False) -> str | None:
         """Takes a snapshot. Past a limit, goes back to the last one instead, and says why."""
