@@ -51,10 +51,12 @@ class Grader:
         timeout: float | None = None,
         skip: Sequence[str] = (),
         fresh: bool = False,
+        upstream: bool = False,
     ) -> TestRun:
         """Runs test files of `tree`, or recalls the same run. Another `attempt` is an independent repeat.
 
         A run that timed out as a whole, or broke, is never recalled. With `fresh`, nor is one in which a test hung.
+        A tree that is `upstream`'s own, with no code of a Dev's, may leave what it compiled for later runs.
         """
         if not files:
             return TestRun()
@@ -66,16 +68,19 @@ class Grader:
         with self._running.setdefault(path, threading.Lock()):
             run = _recall(path)
             if run is None or (fresh and "timeout" in run.outcomes.values()):
-                run = self._run(tree, environment, files, timeout or self.settings.timeout, skip)
+                run = self._run(tree, environment, files, timeout or self.settings.timeout, skip, upstream)
                 if not (run.timed_out or run.broken):
                     write_bytes(path, msgspec.json.encode(run))
         return run
 
     def _run(
-        self, tree: str, environment: EnvironmentSpec, files: list[str], timeout: float, skip: list[str]
+        self, tree: str, environment: EnvironmentSpec, files: list[str], timeout: float, skip: list[str], upstream: bool
     ) -> TestRun:
         runtime, artifacts = self.ecosystem.runtime(environment), self.ecosystem.artifacts
-        with self._slots, self.sandboxes.open(self.store, runtime, Snapshot(tree), artifacts=artifacts) as sandbox:
+        with (
+            self._slots,
+            self.sandboxes.open(self.store, runtime, Snapshot(tree), artifacts=artifacts, upstream=upstream) as sandbox,
+        ):
             return self.ecosystem.run_tests(sandbox, environment, files, timeout, skip)
 
     def grade(
@@ -114,7 +119,8 @@ class Grader:
         )
 
     def _hidden_tests(self, tree: str, proof: Proof, files: Iterable[str], attempt: int = 0) -> TestRun:
-        return self.run(tree, proof.environment, list(files), attempt=attempt, skip=hanging_tests(proof), fresh=True)
+        skip, upstream = hanging_tests(proof), tree == proof.end
+        return self.run(tree, proof.environment, list(files), attempt=attempt, skip=skip, fresh=True, upstream=upstream)
 
     def _files_of(self, tests: Iterable[str]) -> set[str]:
         return {self.ecosystem.locate_test(test)[0] for test in tests}

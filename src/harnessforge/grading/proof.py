@@ -40,8 +40,8 @@ class Trial:
         self.grader, self.start, self.end, self.environment = grader, start, end, environment
         store, ecosystem = grader.store, grader.ecosystem
         self.affected = ecosystem.tests_affected(store, end, [change.path for change in store.changes(start, end)])
-        self.at_start = partial(grader.run, ecosystem.combine(store, start, end), environment)
-        self.at_end = partial(grader.run, end, environment)
+        self.at_start = partial(grader.run, ecosystem.combine(store, start, end), environment, upstream=True)
+        self.at_end = partial(grader.run, end, environment, upstream=True)
 
     def first_targets(self) -> list[str]:
         """The targets in the affected files, mostly seen once: enough to tell which units are worth a proof."""

@@ -7,6 +7,11 @@ from typing import NamedTuple, Protocol
 WORKSPACE = "/workspace"
 OUTBOX = "/outbox"
 """A writable folder outside the workspace, for a test runner's report."""
+COMPILED = "/var/cache/compiled"
+"""Only where tests are graded: a folder that outlasts the sandbox. Just runs of upstream's own code can write to it.
+
+Any code under test can read it, so nothing may be kept there in the clear.
+"""
 
 
 class Mounts(NamedTuple):

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from contextlib import ExitStack, nullcontext
 from functools import partial
+from pathlib import Path
 
 from harnessforge.errors import SandboxError
 from harnessforge.jobs import allow_open_files
@@ -23,7 +24,8 @@ from harnessforge.sandbox.launchers.bubblewrap import Bubblewrap
 from harnessforge.sandbox.launchers.docker import Docker
 from harnessforge.sandbox.launchers.unconfined import Unconfined
 from harnessforge.sandbox.live import LiveSandbox, host_errors
-from harnessforge.sandbox.protocol import Runtime, Snapshot
+from harnessforge.sandbox.protocol import COMPILED, Runtime, Snapshot
+from harnessforge.settings.base import cache_dir
 from harnessforge.settings.sandbox import SandboxSettings
 
 _LAUNCHERS: tuple[type[Launcher], ...] = (Bubblewrap, Docker, Unconfined)
@@ -58,17 +60,19 @@ class Sandboxes:
         *,
         artifacts: frozenset[str],
         git_base: str | None = None,
+        upstream: bool = False,
     ) -> LiveSandbox:
         """A sandbox that holds `snapshot`. Its snapshots leave out new folders named in `artifacts`.
 
         With `git_base` it is a Dev's: a git repository whose one commit is that tree, or the git state in
-        `snapshot.scratch`. Without, it is for grading, in folders that no Dev ever had.
+        `snapshot.scratch`. Without, it is for grading, in folders that no Dev ever had. It then has `COMPILED`, which it
+        can write to if the snapshot is `upstream`'s own.
         """
         with host_errors(), ExitStack() as on_error:
             cleanup = on_error.enter_context(ExitStack())
             # Many threads that write trees at once mostly hand the interpreter to each other.
             with self._furnishing if git_base else nullcontext():
-                cell, listing, restored = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
+                cell, listing, restored = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base, upstream)
             watch = Watch(self._watcher if git_base else None)
             cleanup.callback(watch.stop)
             watch.begin(cell.slot.path, listing.folders)
@@ -130,16 +134,23 @@ def _furnish(
     snapshot: Snapshot,
     artifacts: frozenset[str],
     git_base: str | None,
+    upstream: bool = False,
 ) -> tuple[Cell, Listing, Snapshot]:
     """A slot that holds the snapshot, its listing, and the snapshot with any new git state."""
-    read_only = {}
+    read_only: dict[str, Path] = {}
+    shared: dict[str, Path] = {}
     if git_base:
         repository = Repository(store, git_base)
         read_only[BASE_OBJECTS] = repository.objects
         snapshot = Snapshot(snapshot.tree, snapshot.scratch or repository.fresh_scratch(artifacts))
+    else:
+        # One for each store, since one repository's code must have no say in another's verdicts.
+        compiled = cache_dir() / "compiled" / digest(str(store.path.resolve()))
+        compiled.mkdir(parents=True, exist_ok=True)
+        (shared if upstream else read_only)[COMPILED] = compiled
     slot = Slot(store.path.stem, "dev" if git_base else "grading")
     cleanup.callback(slot.release)
-    return Cell(slot, runtime, read_only), restore(slot, store, snapshot), snapshot
+    return Cell(slot, runtime, read_only, shared), restore(slot, store, snapshot), snapshot
 
 
 def _choose(settings: SandboxSettings) -> Launcher:

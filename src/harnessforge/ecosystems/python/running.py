@@ -21,10 +21,10 @@ from harnessforge.ecosystems.protocol import Standalone, TestRun
 from harnessforge.ecosystems.python.commands import django_label, invocation
 from harnessforge.ecosystems.python.roles import role
 from harnessforge.records.files import digest
-from harnessforge.sandbox.protocol import OUTBOX, Sandbox
+from harnessforge.sandbox.protocol import COMPILED, OUTBOX, Sandbox
 from harnessforge.settings.environment import EnvironmentSpec
 
-_MODULES = ("reasons", "watch", "channel", "with_pytest", "with_unittest", "worker", "supervisor")
+_MODULES = ("reasons", "watch", "channel", "bytecode", "with_pytest", "with_unittest", "worker", "supervisor")
 _GUEST = "harnessforge.ecosystems.python.guest"
 _GRACE_SECONDS = 60
 _MOST_LOAD = 5
@@ -41,7 +41,7 @@ sources, job = json.loads(zlib.decompress(base64.b64decode(sys.argv.pop())).deco
 for name, source in sources:
     module = sys.modules[name] = types.ModuleType(name)
     exec(compile(source, "<%s>" % name, "exec"), vars(module))
-module.main(dict(job, roots=roots), sys.argv.pop())"""
+module.main(dict(job, roots=roots, compiled=os.environ.pop("HF_COMPILED", "")), sys.argv.pop())"""
 
 
 @cache
@@ -117,7 +117,8 @@ def _supervised(
     sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]
 ) -> TestRun:
     name = f"{secrets.token_hex(8)}.json"
-    command = f"exec python -c '{_LOADER}' {OUTBOX}/{name} {_job(environment, files, timeout, skip)}"
+    job = _job(environment, files, timeout, skip)
+    command = f"HF_COMPILED={COMPILED} exec python -c '{_LOADER}' {OUTBOX}/{name} {job}"
     result = sandbox.run(command, timeout * _MOST_LOAD + _GRACE_SECONDS)
     report = sandbox.collect(name)
     # The tests' own output goes to a file, so only the supervisor can have printed the report's hash.

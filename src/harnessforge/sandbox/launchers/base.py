@@ -48,6 +48,8 @@ class Cell:
     runtime: Runtime
     read_only: Mapping[str, Path]
     """Host folders besides the runtime's, by their path inside."""
+    shared: Mapping[str, Path]
+    """Writable host folders besides the slot's."""
 
     @cached_property
     def mounts(self) -> Mounts:
@@ -55,7 +57,8 @@ class Cell:
 
     @property
     def writable(self) -> dict[str, Path]:
-        return {inside: self.slot.path / inside.lstrip("/") for inside in (WORKSPACE, "/tmp", OUTBOX)}
+        own = {inside: self.slot.path / inside.lstrip("/") for inside in (WORKSPACE, "/tmp", OUTBOX)}
+        return {**own, **self.shared}
 
 
 class Process:

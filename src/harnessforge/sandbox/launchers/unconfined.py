@@ -47,7 +47,7 @@ class Unconfined(Launcher):
 def _places(cell: Cell) -> dict[str, str]:
     # Not /tmp: too much source code names it, and would be changed as it is written.
     own = {inside: cell.slot.path / inside.lstrip("/") for inside in (WORKSPACE, OUTBOX, HOME, TMPDIR)}
-    return {inside: str(host.resolve()) for inside, host in {**cell.mounts.read_only, **own}.items()}
+    return {inside: str(host.resolve()) for inside, host in {**cell.mounts.read_only, **cell.shared, **own}.items()}
 
 
 def _replace(text: str, paths: Mapping[str, str]) -> str:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-from typing import Any
+import sys
+from typing import Any, NoReturn
 
 
 class Channel:
@@ -12,7 +14,7 @@ class Channel:
         self._descriptor, self._password, self._owner = descriptor, password, os.getpid()
         # Tests replace functions of `os` and `json`, and some fail before they put them back.
         self._write, self._getpid, self._encode = os.write, os.getpid, json.JSONEncoder().encode
-        self.exit = os._exit
+        self._exit = os._exit
 
     def send(self, *event: Any) -> None:
         if self._getpid() != self._owner:
@@ -20,3 +22,10 @@ class Channel:
         data = f"{self._password}{self._encode(event)}\n".encode()
         while data:
             data = data[self._write(self._descriptor, data) :]
+
+    def finish(self) -> NoReturn:
+        """Ends the worker at once."""
+        with contextlib.suppress(Exception):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        self._exit(0)

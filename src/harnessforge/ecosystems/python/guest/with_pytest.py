@@ -10,8 +10,10 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
+from harnessforge.ecosystems.python.guest.bytecode import Bytecode
 from harnessforge.ecosystems.python.guest.channel import Channel
 from harnessforge.ecosystems.python.guest.reasons import in_output, of_exception
 from harnessforge.ecosystems.python.guest.watch import Watch
@@ -56,8 +58,9 @@ def _without_paths(options: list[str]) -> list[str]:
 
 
 class Reporter:
-    def __init__(self, channel: Channel, done: set[str]) -> None:
-        self.channel, self.done, self.root = channel, done, f"{Path.cwd()}/"
+    def __init__(self, channel: Channel, done: set[str], bytecode: Bytecode) -> None:
+        self.channel, self.done, self.bytecode, self.root = channel, done, bytecode, f"{Path.cwd()}/"
+        self.waiting: int | None = None
         self.watch = Watch()
         self.results: dict[str, tuple[str, str]] = {}
 
@@ -70,8 +73,16 @@ class Reporter:
             self.channel.send("unloadable", path, in_output(str(report.longrepr)) or "could not be collected")
         self.channel.send("loading", None)
 
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
+        """Makes no cases of a test that `-m` will leave out. A stress test can have thousands."""
+        marks = vars(obj).get("pytestmark") if type(obj) is FunctionType else None
+        names = {getattr(mark, "name", None) for mark in marks} if isinstance(marks, list) else set()
+        return [] if "parametrize" in names and names & _left_out(collector.config) else None
+
     def pytest_collection_finish(self, session: Any) -> None:
+        self.bytecode.stop()
         session.items[:] = [item for item in session.items if item.nodeid not in self.done]
+        self.waiting = len(session.items)
         self.channel.send("collected", [item.nodeid for item in session.items])
         self.inspect(session)
 
@@ -98,9 +109,15 @@ class Reporter:
     def pytest_runtest_protocol(self, item: Any) -> Any:
         (yield).get_result()
         self.channel.send("result", item.nodeid, *self.results.pop(item.nodeid, ("error", "the test did not run")))
+        self.waiting = self.waiting and self.waiting - 1
 
     def pytest_sessionfinish(self, session: Any) -> None:
         self.inspect(session)
+
+    def pytest_unconfigure(self) -> None:
+        """Ends the process once every result is in. To tidy up, pytest would collect garbage five times over."""
+        if self.waiting == 0:
+            self.channel.finish()
 
     def inspect(self, session: Any) -> None:
         found = self.watch.changes()
@@ -111,6 +128,15 @@ class Reporter:
                 if not origin.startswith((sys.prefix, "<_runner_")) and not origin.endswith("conftest.py"):
                     found.append(f"adds the hook pytest_{hook}")
         self.channel.send("intrusions", found)
+
+
+def _left_out(config: Any) -> set[str]:
+    """The marks that deselect a test whatever else it has. None if a plugin or `conftest.py` has a say in selection."""
+    expression = config.option.markexpr.strip()
+    hooks = getattr(config.hook.pytest_collection_modifyitems, "get_hookimpls", list)()
+    modules = {str(getattr(hook.function, "__module__", "")).partition(".")[0] for hook in hooks}
+    plain = modules == {"_pytest"} and re.fullmatch(r"not \w+( and not \w+)*", expression)
+    return set(expression.split()[1::3]) if plain else set()
 
 
 def _survive_broken_plugins(manager: Any) -> None:
@@ -132,17 +158,20 @@ def _survive_broken_plugins(manager: Any) -> None:
     manager.load_setuptools_entrypoints = load
 
 
-def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel) -> None:
+def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel, bytecode: Bytecode) -> None:
     with contextlib.suppress(ImportError):  # The project may be one that pytest itself needs.
         importlib.import_module("pytest")
     sys.path += job["roots"]
     import pytest
+    from _pytest.assertion import rewrite
     from _pytest.config import Config, PytestPluginManager
 
+    bytecode.serve_pytest(rewrite)
     _survive_broken_plugins(PytestPluginManager)
     for name in ("pytest_make_collect_report", "pytest_runtest_makereport", "pytest_runtest_protocol"):
         pytest.hookimpl(hookwrapper=True, tryfirst=True)(getattr(Reporter, name))
-    pytest.hookimpl(tryfirst=True)(Reporter.pytest_collection_finish)
+    for name in ("pytest_pycollect_makeitem", "pytest_collection_finish", "pytest_unconfigure"):
+        pytest.hookimpl(tryfirst=True)(getattr(Reporter, name))
     read_option = Config.getini
 
     def getini(config: Any, name: str) -> Any:
@@ -157,7 +186,7 @@ def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel)
 
     started: list[bool] = []
     Config.getini = getini  # type: ignore[method-assign, assignment]
-    reporter = Reporter(channel, done)
+    reporter = Reporter(channel, done, bytecode)
     plugin = sys.modules["_runner_plugin"] = type(sys)("_runner_plugin", "PYTEST_DONT_REWRITE")
     vars(plugin)["pytest_configure"] = configure
     os.environ["PYTEST_TIMEOUT"] = "0"

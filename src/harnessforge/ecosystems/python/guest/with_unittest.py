@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from harnessforge.ecosystems.python.guest.bytecode import Bytecode
 from harnessforge.ecosystems.python.guest.channel import Channel
 from harnessforge.ecosystems.python.guest.reasons import of_exception
 from harnessforge.ecosystems.python.guest.watch import Watch
@@ -72,8 +73,8 @@ class Reporter(unittest.TestResult):
 
 
 class Session:
-    def __init__(self, files: list[str], done: set[str], channel: Channel) -> None:
-        self.files, self.done, self.channel = files, done, channel
+    def __init__(self, files: list[str], done: set[str], channel: Channel, bytecode: Bytecode) -> None:
+        self.files, self.done, self.channel, self.bytecode = files, done, channel, bytecode
         self.origins: dict[int, tuple[str, Any]] = {}
         self.root = f"{Path.cwd()}/"
         self.watch = Watch()
@@ -106,6 +107,7 @@ class Session:
 
     def run(self, suite: Any) -> None:
         """Runs the suite and ends the process, since nothing that a runner does afterwards changes a result."""
+        self.bytecode.stop()
         tests: dict[str, Any] = {}
         for test in _flattened(suite):
             name = first = self.name(test)
@@ -119,8 +121,7 @@ class Session:
         self.channel.send("intrusions", self.watch.changes())
         unittest.TestSuite(tests.values()).run(Reporter(self.channel, tests))
         self.channel.send("intrusions", self.watch.changes())
-        sys.stdout.flush()
-        self.channel.exit(0)
+        self.channel.finish()
 
 
 def _flattened(suite: Any) -> Iterator[Any]:
@@ -142,8 +143,8 @@ def _module_name(path: str) -> str:
     return ".".join(file.relative_to(top).with_suffix("").parts)
 
 
-def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel) -> None:
-    session = Session(files, done, channel)
+def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel, bytecode: Bytecode) -> None:
+    session = Session(files, done, channel, bytecode)
     sys.path += job["roots"]
     if job["runner"] == "unittest":
         session.run([session.load(path, _module_name(path)) for path in files])

@@ -8,12 +8,12 @@ import json
 import os
 import select
 import signal
-import sys
 import time
 import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
+from harnessforge.ecosystems.python.guest.bytecode import Bytecode
 from harnessforge.ecosystems.python.guest.channel import Channel
 
 _LOG_BYTES = 8000
@@ -48,17 +48,14 @@ class Worker:
                 from harnessforge.ecosystems.python.guest.with_pytest import run
             else:
                 from harnessforge.ecosystems.python.guest.with_unittest import run
-            run(job, files, done, channel)
+            run(job, files, done, channel, Bytecode(job["compiled"]))
         except SystemExit as stop:
             if isinstance(stop.code, str):
                 print(stop.code)
         except BaseException:
             traceback.print_exc()
         finally:
-            with contextlib.suppress(Exception):
-                sys.stdout.flush()
-                sys.stderr.flush()
-            channel.exit(0)
+            channel.finish()
 
     def events(self, patience: float, deadline: float) -> list[list[Any]] | None:
         """The next events. Empty once the worker has ended; None if it stays silent for too long."""
