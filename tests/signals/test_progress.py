@@ -58,6 +58,7 @@ def test_polling_is_not_being_stuck(command):
         ("Caught expected ValueError: bad input", False),
         ("Issue reproduced: the axis is not scaled correctly.", True),
         ("FAIL: expected success", True),
+        ("Did not raise ValueError", True),
         ("PASS: it failed with an error", False),
         ("Bug not reproduced.", False),
         ("Ran it all: 0 failed", False),
@@ -114,31 +115,31 @@ def test_running_a_failure_again_with_no_change_is_no_attempt():
     assert segments(edit(), fail(), fail(command="pytest -q -x"), fail(command="pytest -q -v")) == []
 
 
-def test_a_loop_on_the_devs_own_script_survives_a_helper_that_works_and_a_broken_edit():
-    bad, typo = script("Failure: no."), act("python check.py", "SyntaxError: invalid syntax", 1)
-    turns = [
-        edit(),
-        bad,
-        edit(),
-        script("Done.", "patch.py"),
-        bad,
-        edit(),
-        typo,
-        edit(),
-        bad,
-        edit(),
-        script("Success"),
-    ]
-    [segment] = segments(*turns)
-    assert (segment.failures, segment.end, segment.resolved) == ((2, 5, 9), 11, True)
+def test_a_helper_script_does_not_break_a_loop():
+    bad = script("Failure: no.")
+    [segment] = segments(edit(), bad, edit(), script("Done.", "a.py"), bad, edit(), bad, edit(), script("Success"))
+    assert (segment.failures, segment.end, segment.resolved) == ((2, 5, 7), 9, True)
 
 
-def test_output_that_names_no_failure_is_one_if_the_dev_says_that_it_is_still_wrong():
-    quiet = script("Optimised: 3 operations")
-    loop = [edit(), quiet, edit(), quiet, edit(), quiet]
-    [segment] = segments(*loop, edit(text="Still no change."), script("Optimised: 1 operation"))
-    assert (segment.failures, segment.resolved) == ((2, 4, 6), True)
-    assert segments(*loop, edit(text="It still works.")) == []
+def test_another_error_starts_a_new_count_but_only_interrupts_a_dev_that_is_stuck():
+    bad, typo = [edit(), script("Failure: no.")], [edit(), act("python check.py", "SyntaxError: invalid syntax", 1)]
+    assert segments(*bad * 2, *typo, *bad * 2) == []
+    [segment] = segments(*bad * 3, *typo, *bad, edit(), script("Success"))
+    assert (segment.failures, segment.end, segment.resolved) == ((2, 4, 6, 10), 12, True)
+
+
+@pytest.mark.parametrize(
+    ("answers", "stuck"),
+    [
+        (["", "", "", ""], True),
+        (["That one is unrelated to my change.", "", "", ""], False),
+        (["It may be unrelated.", "It still fails. Why?", "", ""], True),
+        (["", "", "", "It raises correctly now."], False),
+        (["", "", "", "It is not working as expected."], True),
+    ],
+)
+def test_a_failure_that_the_dev_puts_aside_or_wants_is_no_loop(answers, stuck):
+    assert bool(segments(*(turn for text in answers for turn in (fail(), edit(text=text))))) is stuck
 
 
 def test_one_error_is_followed_from_script_to_script():
@@ -206,12 +207,13 @@ def test_a_failure_is_followed_through_an_edit_that_breaks_more():
     assert (segment.failures, segment.resolved) == ((1, 3, 5), False)
 
 
-def test_an_error_that_returns_after_a_pass_goes_on_unless_the_fix_was_taken_out():
-    bad = crash("KeyError: no such rate")
-    start = [bad, edit(), bad, edit(), script("Success")]
-    [segment] = segments(*start, edit(), bad)
-    assert (segment.failures, segment.resolved) == ((1, 3, 7), False)
-    assert segments(*start, act("git stash"), bad) == []
+def test_a_run_with_the_devs_work_taken_out_is_no_attempt():
+    def git(command):
+        return act(command, touched=["shop/a.py"])
+
+    assert segments(edit(), fail(), git("git stash"), fail(), git("git stash pop"), fail()) == []
+    again = git("git checkout shop/a.py && sed -i s/a/b/ shop/a.py")
+    assert len(segments(edit(), fail(), again, fail(), again, fail())) == 1
 
 
 def test_a_loop_that_was_got_out_of_stays_closed():
@@ -224,39 +226,43 @@ def test_separate_typos_are_no_loop():
     assert segments(*[edit(), crash("SyntaxError: invalid syntax"), edit(), script("Success")] * 3) == []
 
 
-def test_new_scripts_that_meet_one_error_are_a_loop_only_around_a_fix():
+def test_new_scripts_that_meet_one_error_are_a_loop_only_around_fixes():
     a, b, c = ([write(f"{name}.py"), crash("KeyError: no such rate", f"python {name}.py")] for name in "abc")
-    assert segments(*a, *b, *c) == []
-    assert len(segments(*a, *b, edit(), *c)) == 1
+    assert segments(*a, *b, edit(), *c) == []
+    assert len(segments(*a, edit(), *b, edit(), *c)) == 1
 
 
 def test_clearing_a_build_folder_is_no_attempt():
     assert segments(*[crash("KeyError: 'x'", "rm -rf out && python build.py")] * 3) == []
 
 
-def test_an_output_that_a_later_fix_takes_away_was_a_failure():
-    loop = [write("check.py"), *(turn for n in range(3) for turn in (script(f"try {n}\ntotal: 90"), edit()))]
-    [segment] = segments(*loop, script("total: 81"))
-    assert (segment.failures, segment.error, segment.resolved) == ((2, 4, 6), "total: 90", True)
-    assert segments(*loop, script("total: 90")) == []
-    assert segments(*loop, write("check.py"), script("tax: 9")) == []
+@pytest.mark.parametrize(("name", "seen"), [("check.py", {"touched": ["check.py"]}), ("/tmp/c.py", {"snapshot": "t"})])
+def test_reproducing_the_tasks_fault_is_no_loop_but_mending_ones_script_is(name, seen):
+    rewrite, passes = act(f"cat > {name} <<END\nimport shop\nEND", **seen), script("Success", name)
+    loop = [rewrite, crash("KeyError: no such rate", f"python {name}")] * 3
+    assert segments(*loop, edit(), passes) == []
+    assert len(segments(*loop, rewrite, passes)) == 1
+    assert len(segments(edit(), *loop, edit(), passes)) == 1
 
 
-def test_of_a_tools_output_only_a_warning_can_be_the_symptom():
-    def builds(line):
-        return [*[act("build docs", f"{line}\ndone"), edit()] * 3, act("build docs", "done")]
-
-    assert len(segments(*builds("index: WARNING: no such page"))) == 1
-    assert segments(*builds("reading 3 pages")) == []
-
-
-def test_an_output_that_the_dev_traces_with_prints_is_a_failure():
+def test_another_script_is_an_attempt_only_if_it_edits():
     def loop(code):
-        runs = [script("DEBUG\n" * n + "total: 90") for n in range(3)]
-        return [write("check.py"), runs[0], edit(code=code), runs[1], edit(code=code), runs[2]]
+        helper = [act(f"cat > h.py <<END\n{code}\nEND", touched=["h.py"]), script("", "h.py")]
+        return [edit(), fail(), *helper, fail(), helper[1], fail()]
 
-    assert len(segments(*loop("print(total)"))) == 1
-    assert segments(*loop("x = 1")) == []
+    assert segments(*loop("print(total)")) == []
+    assert len(segments(*loop("open('shop/a.py', 'w').write(new)"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("FAIL: no docstring found\nSyntaxError: bad token", "FAIL: no docstring found\nNameError: x is not defined"),
+        ("FAIL: the total is off\nFAIL: the tax is off", "FAIL: the total is off"),
+    ],
+)
+def test_a_script_that_dies_otherwise_or_fails_fewer_checks_has_moved_on(first, later):
+    assert segments(edit(), script(first), edit(), script(later), edit(), script(later)) == []
 
 
 EDIT_THEN_TEST = "python - <<END\nPath('shop/a.py').write_text(new)\nEND\npytest -q"

@@ -99,8 +99,9 @@ def only_tidies(command: str) -> bool:
 
 
 def takes_back(command: str) -> bool:
-    """Whether the command has git undo earlier edits."""
-    return any(call.program == "git" and not _UNDOING.isdisjoint(call.operands[:1]) for call in calls(command))
+    """Whether the last edit in the command has git undo earlier ones."""
+    last = next(filter(_edits, reversed(calls(command))), None)
+    return bool(last and last.program == "git" and not _UNDOING.isdisjoint(last.operands[:1]))
 
 
 def _edits(call: Call) -> bool:

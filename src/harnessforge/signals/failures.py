@@ -34,11 +34,12 @@ _LONE_HEADING = re.compile(r"((?:[Ee]rror|[Ee]xception):)\n")
 _BARE_ASSERT = re.compile(r"^ +(assert .*)\n(?: +[~^]+\n)?AssertionError$", re.MULTILINE)
 _SAYS_FAILED = re.compile(
     r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|[Ff]ail(?:ed|ure)|ERROR|[Mm]ismatch|MISMATCH|[Ii]ncorrect|INCORRECT"
-    r"|[Rr]eproduced|REPRODUCED|[Cc]ould not|NOT [a-z]+|not found|[Uu]nexpected)(?![\w/(=-])"
+    r"|[Rr]eproduced|REPRODUCED|[Cc]ould not|Did not|did not raise|[Ss]hould have|NOT [a-z]+|not found"
+    r"|[Uu]nexpected(?:ly)?)(?![\w/(=-])"
     r"|(?:^|\s)(?:\w*Error|error|\w*[Ee]xception)(?:\[\w+\])?:|[✗❌]"
     r"|^(?:An e|E)(?:rror|xception) (?:in|on|at|while|when|\w+ing|\w+ed)\b[^:]{0,60}:"
 )
-SAYS_PASSED = re.compile(
+_SAYS_PASSED = re.compile(
     r"\b(?:SUCCESS|[Ss]uccess|PASS(?:ED)?|[Pp]assed|OK)\b|[✓✅]|(?<![Uu]n)(?:as |[Cc]aught )expected|[Cc]orrectly"
     r"|(?:[Nn]ot|NOT) (?:reproduced|REPRODUCED)"
 )
@@ -47,7 +48,7 @@ _NO_FAILURES = re.compile(
     r"\b0 (?:fail|error)|(?:fail\w*|errors?)[:=] ?(?:0|None|\[\])(?!\S*\d)|\b[Nn]o (?:fail|error)"
 )
 _FAILURE_WORDS = ("ail", "AIL", "rror", "RROR", "xce", "atch", "ATCH", "orrect", "ORRECT", "duced", "DUCED", "ould not",
-                  " found", "NOT ", "nexpected", "✗", "❌")  # fmt: skip
+                  "id not", "ould have", " found", "NOT ", "nexpected", "✗", "❌")  # fmt: skip
 
 
 class Run(NamedTuple):
@@ -69,11 +70,6 @@ class Run(NamedTuple):
         """The code stands in the command, so a new command is new code."""
         return self.subject.endswith(INLINE)
 
-    @property
-    def telling(self) -> bool:
-        """The error says enough to be known again after a pass."""
-        return _is_telling(_HEADING.sub("", self.error))
-
     def repeats(self, earlier: "Run") -> bool:
         """The same failure, though more or less of it may show: a narrower run, or one with debugging output."""
         if not (self.failure and earlier.failure):
@@ -85,11 +81,21 @@ class Run(NamedTuple):
         if self.subject == earlier.subject and self.passed is not None:
             gained = earlier.passed is None or self.passed > earlier.passed
             return not gained and (self.failure > earlier.failure or self._shares_message(earlier))
+        if self.passed is None and earlier.passed is None and self._moved_on(earlier):
+            return False
         nested = self.failure < earlier.failure or self.failure > earlier.failure
         if nested and (self.passed is not None or without_noise(self.error) == without_noise(earlier.error)):
             return True
         verdicts = self.failure & earlier.failure if self.passed is None and earlier.passed is None else ()
         return any(_is_telling(line) and _says_failed(line) for line in verdicts) or self._shares_message(earlier)
+
+    def _moved_on(self, earlier: "Run") -> bool:
+        """A script now dies of another exception, whatever its verdict, or one of its failing checks is mended."""
+        if _is_raised(self.error) and _is_raised(earlier.error):
+            message = _HEADING.sub("", without_noise(earlier.error))
+            return not any(line.endswith(message) for line in self.failure)
+        checks = frozenset(line for line in earlier.failure if not _is_raised(line) and "debug" not in line.lower())
+        return self.subject == earlier.subject and not _messages(checks) <= _messages(self.failure)
 
     def _shares_message(self, other: "Run") -> bool:
         """One error may be raised, caught and printed, or relayed by a runner, each time under another heading."""
@@ -101,9 +107,18 @@ def _messages(lines: frozenset[str]) -> frozenset[str]:
     return frozenset(filter(_is_telling, (line[found.end() :] for line in lines if (found := _HEADING.match(line)))))
 
 
+def _is_raised(line: str) -> bool:
+    """`Error: ...` is a script's own word."""
+    return bool(_EXCEPTION.match(line)) and not line.startswith("Error")
+
+
 def _is_telling(line: str) -> bool:
     """A bare `AssertionError` or `FAIL` says too little to go by alone."""
     return len(line.split()) > 2
+
+
+def runs_of(steps: Iterable[Step]) -> list[Run | None]:
+    return [run_of(step) for step in steps]
 
 
 def run_of(step: Step) -> Run | None:
@@ -129,8 +144,7 @@ def run_of(step: Step) -> Run | None:
 
 def _run(subject: str, lines: list[str], passed: int | None, before: tuple[str, ...] = ()) -> Run:
     lines = [line.strip()[:MAX_LINE] for line in lines if line.strip()][-MAX_LINES:]
-    exceptions = (line for line in reversed(lines) if _EXCEPTION.match(line) and not line.startswith("Error"))
-    error = next(chain(exceptions, filter(_HEADING.match, reversed(lines)), lines[-1:]), "")
+    error = next(chain(filter(_is_raised, reversed(lines)), filter(_HEADING.match, reversed(lines)), lines[-1:]), "")
     return Run(subject, frozenset(map(without_noise, lines)), error, passed, before)
 
 
@@ -176,7 +190,7 @@ def _script_verdict(output: str, crashed: bool) -> list[str]:
     text = _LONE_HEADING.sub(r"\1 ", output[-6000:])
     lines = [line[:MAX_LINE] for line in text.splitlines() if line.strip()][-MAX_LINES:]
     failed = [line for line in lines if _says_failed(line)]
-    ends_well = lines and lines[-1] not in failed and SAYS_PASSED.search(lines[-1])
+    ends_well = lines and lines[-1] not in failed and _SAYS_PASSED.search(lines[-1])
     if ends_well and not crashed:
         return [line for line in failed if "FAIL" in line or "❌" in line]
     return failed
@@ -186,5 +200,5 @@ def _says_failed(line: str) -> bool:
     """The first verdict in a line stands: `FAIL: expected success` fails, and `PASS: failed as it should` does not."""
     if not (failure := _SAYS_FAILED.search(line)) or _NO_FAILURES.search(line):
         return False
-    success = SAYS_PASSED.search(line)
+    success = _SAYS_PASSED.search(line)
     return not success or (failure.start() < success.start() and bool(_OUTRIGHT.fullmatch(failure[0])))

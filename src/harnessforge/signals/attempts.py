@@ -1,0 +1,94 @@
+"""What shows that the Dev is trying to mend a failure: what it edits between two runs, and how it answers them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harnessforge.records.steps import Step
+from harnessforge.signals.actions import (
+    edits,
+    holds_editing_code,
+    is_source,
+    names,
+    only_tidies,
+    paths_written,
+    takes_back,
+)
+from harnessforge.signals.failures import Run
+
+Stance = Literal["wanted", "ignored", "puzzled"]
+_OPENING = 300
+_STANCES: dict[Stance, re.Pattern[str]] = {
+    "ignored": re.compile(r"unrelated|not related|pre-?existing|(?:without|before) my (?:change|fix|edit)"),
+    "puzzled": re.compile(r"\b(?:still|why|again|persists?|wait|strange|weird|however|but)\b"),
+    "wanted": re.compile(
+        r"(?<!not )(?<!n't )\b(?:works?|working|raised|raises|is|are) (?:correct(?:ly)?|(?:as )?(?:expected|intended))"
+    ),
+}
+
+
+def stance_of(answer: Step) -> Stance | None:
+    """What the opening of a reply makes of the failure before it. A reply with no prose says nothing."""
+    opening = answer.reply.text[:_OPENING].partition("```")[0].lower() if answer.reply else ""
+    return next((stance for stance, words in _STANCES.items() if words.search(opening)), None)
+
+
+@dataclass
+class Changes:
+    """What was edited in a span of steps."""
+
+    files: set[str] = field(default_factory=set)
+    unseen: bool = False
+    """An imported run edited files that its commands do not name."""
+    undone: bool = False
+    """The last edit had git take earlier ones out."""
+
+    def add(self, later: "Changes") -> None:
+        self.files |= later.files
+        self.unseen |= later.unseen
+        self.undone = later.undone
+
+
+class Edits:
+    """Fed step by step. It tells the Dev's throwaway scripts from the project's files."""
+
+    def __init__(self) -> None:
+        self._known: set[str] = set()
+        self._made: set[str] = set()
+        self._scripts: set[str] = set()
+        self._editors: set[str] = set()
+
+    def of(self, step: Step, run: Run | None) -> Changes | None:
+        """None if the step edited nothing."""
+        if not (run or step.files_touched or step.action.type == "edit_file"):
+            self._known.update(step.action.paths)
+            return None
+        command = step.action.content
+        # A snapshot shows no file outside the workspace, where many a Dev keeps its scripts.
+        files = set(step.files_touched or paths_written(command))
+        self._made |= files - self._known
+        self._known.update(files, step.action.paths)
+        by_script = not step.snapshot and self._edits_by_script(command, files, run)
+        unseen = by_script or not (files or step.snapshot or (run and not edits(command)))
+        if run:
+            self._scripts.update(path for path in self._made - self._scripts if names(command, path))
+            if files and only_tidies(command):
+                files = set(filter(is_source, files))
+        return Changes(files, unseen, takes_back(command) and not by_script) if files or unseen else None
+
+    def _edits_by_script(self, command: str, files: set[str], run: Run | None) -> bool:
+        """With no snapshots, only its text can tell that a script edits files."""
+        if writes := holds_editing_code(command):
+            self._editors |= files
+        if not run:
+            return False
+        return writes or (not run.failure and any(names(command, path) for path in self._editors))
+
+    def of_source(self, changes: Changes, command: str = "") -> bool:
+        """Whether the project changed, and not just what `command` runs to check it."""
+        files = changes.files - self._scripts
+        return changes.unseen or any(is_source(path) and not names(command, path) for path in files)
+
+    def bear_on(self, changes: Changes, command: str) -> bool:
+        """Writing or removing another script does not change what `command` does."""
+        return changes.unseen or any(path not in self._scripts or names(command, path) for path in changes.files)
