@@ -65,8 +65,8 @@ class Sandboxes:
         """A sandbox that holds `snapshot`. Its snapshots leave out new folders named in `artifacts`.
 
         With `git_base` it is a Dev's: a git repository whose one commit is that tree, or the git state in
-        `snapshot.scratch`. Without, it is for grading, in folders that no Dev ever had. It then has `COMPILED`, which it
-        can write to if the snapshot is `upstream`'s own.
+        `snapshot.scratch`. Without, it is for grading, in folders that no Dev ever had. It then has `COMPILED`,
+        which it can write to if the snapshot is `upstream`'s own.
         """
         with host_errors(), ExitStack() as on_error:
             cleanup = on_error.enter_context(ExitStack())
