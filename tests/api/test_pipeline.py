@@ -33,6 +33,7 @@ def test_the_demo_shows_every_case_and_its_directory_works_elsewhere(tmp_path):
     assert (clean.result().status, clean.result().unaided) == ("success", True)
     assert (hinted.result().status, hinted.result().hints_received) == ("success", 1)
     assert (stuck.result().status, last.info.carried.forced, last.result().status) == ("stuck", "M3", "success")
+    assert stuck.info.carried.lines_kept and last.info.carried.lines_kept
     assert "fork" in {pair.kind for pair in read_dpo(forge)}
     assert {row.origin for row in read_sft(forge)} <= {"scripted", "replayed"}
     assert hinted.id in {row.episode for row in read_sft(forge, "segments")}

@@ -13,6 +13,7 @@ from harnessforge.grading import Grader
 from harnessforge.records.plan import Proof
 from harnessforge.records.store import printable
 from harnessforge.rollout.lines import added_lines
+from harnessforge.rollout.versions import with_versions
 
 
 class Work(NamedTuple):
@@ -46,7 +47,8 @@ class Carrier:
         self.grader, self.store, self.proof = grader, grader.store, proof
         self.planned = planned_start(grader, proof)
         self.last_end = last_end
-        self.upstream, self.left = self._source(last_end), self._source(left)
+        self.upstream = self._source(last_end)
+        self.left = with_versions(self.store, self._source(left), self.upstream)
         self.works = [Work(self._source(work.own), self._source(work.reference)) for work in works]
 
     def start(self, earlier_targets: Sequence[str]) -> Start:
