@@ -1,48 +1,164 @@
-# What the demo's Dev answers. Every episode here is scripted: written to show one case, and no model's live work.
+# What the demo's Dev answers. A `replayed` episode holds a language model's replies, as recorded behind a local
+# endpoint, without its edits to the library's manual. That model was never stuck on these tasks, so the others are
+# `scripted`: written to show one case.
 episodes:
 - milestone: M1 # A clean solve.
-  origin: scripted
+  origin: replayed
+  model: openai/relay
   turns:
-  - say: I'll find where method keys and the decorators' attributes are defined.
-    bash: grep -rn "methodkey\|cache_lock\|^def " src/cachetools/__init__.py src/cachetools/keys.py
-  - say: There is a private method key already. I'll read both decorators.
-    bash: sed -n '/^def cached(/,$p' src/cachetools/__init__.py
-  - say: The key function moves to `keys` and becomes the default. Each decorator gets a `cache_clear` that takes its lock.
+  - say: "I will start by reading the code."
     bash: |
-      python - <<'END'
-      import re
-      from pathlib import Path
+      git log --oneline | head -3; ls . tests; cd src/cachetools; cat keys.py func.py; sed -n '1,30p;/^def cached(/,$p' __init__.py; cd ../..; cat tests/test_*method.py; sed -n '/^Memoizing decorators/,$p' docs/index.rst
+  - say: "Reading the part that was cut."
+    bash: |
+      sed -n '/^def cached(/,$p' src/cachetools/__init__.py; grep -rnE '_defaultkey|_methodkey|\bkeys\b' src tests/test_cached*.py; sed -n '1,45p;/def test_attributes/,$p' tests/test_cachedmethod.py; grep -n -B3 -A12 -E 'cache_lock|decorator:: cachedmethod' docs/index.rst; tail -40 tests/test_cached.py; head -15 CHANGELOG.rst
+  - say: "Implementing. cache_clear must be set after update_wrapper, or stacked decorators would inherit the inner one."
+    bash: |
+      cat > /tmp/e.py <<'EOF'
+      def edit(p, *pairs):
+          s = open(p).read()
+          for a, b in pairs:
+              assert a in s, (p, a)
+              s = s.replace(a, b)
+          open(p, "w").write(s)
 
-      keys = Path("src/cachetools/keys.py")
-      keys.write_text(keys.read_text().replace('("hashkey", ', '("hashkey", "methodkey", ').replace("def typedkey(", '''def methodkey(self, *args, **kwargs):
-          """Like `hashkey`, but ignores the instance."""
+      def tail(f):
+          return (f"        return functools.update_wrapper(wrapper, {f})\n",
+      f'''        functools.update_wrapper(wrapper, {f})
+              # set last, so it is not replaced by that of a wrapped decorator
+              wrapper.cache_clear = cache_clear
+              return wrapper
+      ''')
+
+      edit("src/cachetools/__init__.py",
+      ('''from .keys import hashkey as _defaultkey
+
+
+      def _methodkey(_, *args, **kwargs):
+          return _defaultkey(*args, **kwargs)
+      ''', "from . import keys\n"),
+      ("key=_defaultkey", "key=keys.hashkey"),
+      ("key=_methodkey", "key=keys.methodkey"),
+      ('''        elif lock is None:
+
+                  def wrapper(*args''', '''            def cache_clear():
+                      pass
+
+              elif lock is None:
+
+                  def wrapper(*args'''),
+      ('''        else:
+
+                  def wrapper(*args''', '''            def cache_clear():
+                      cache.clear()
+
+              else:
+
+                  def wrapper(*args'''),
+      ('''cache.setdefault(k, v)
+                      except ValueError:
+                          return v  # value too large
+      ''', '''cache.setdefault(k, v)
+                      except ValueError:
+                          return v  # value too large
+
+                  def cache_clear():
+                      with lock:
+                          cache.clear()
+      '''),
+      ('''        else:
+
+                  def wrapper(self''', '''            def cache_clear(self):
+                      c = cache(self)
+                      if c is not None:
+                          c.clear()
+
+              else:
+
+                  def wrapper(self'''),
+      (''' c.setdefault(k, v)
+                      except ValueError:
+                          return v  # value too large
+      ''', ''' c.setdefault(k, v)
+                      except ValueError:
+                          return v  # value too large
+
+                  def cache_clear(self):
+                      c = cache(self)
+                      if c is not None:
+                          with lock(self):
+                              c.clear()
+      '''), tail("func"), tail("method"))
+
+      edit("src/cachetools/keys.py",
+      ('"hashkey", ', '"hashkey", "methodkey", '),
+      ("def typedkey", '''def methodkey(self, *args, **kwargs):
+          """Return a cache key for use with cached methods."""
+
           return hashkey(*args, **kwargs)
 
 
-      def typedkey('''))
+      def typedkey'''))
 
-      init = Path("src/cachetools/__init__.py")
-      text = re.sub(r"\n\n\ndef _methodkey.*\n.*", "\nfrom .keys import methodkey", init.read_text())
-      text = text.replace("key=_methodkey", "key=methodkey").replace("import functools\n", "import contextlib\nimport functools\n")
-      for wrapped, parameter, store, guard in (("func", "", "cache", "lock"), ("method", "self", "cache(self)", "lock(self)")):
-          end = f"        return functools.update_wrapper(wrapper, {wrapped})"
-          text = text.replace(end, f"""        def cache_clear({parameter}):
-                  store = {store}
-                  if store is not None:
-                      with contextlib.nullcontext() if lock is None else {guard}:
-                          store.clear()
+      edit("src/cachetools/func.py",
+      ("        stats = [0, 0]\n", "        hits = misses = 0\n"),
+      ("            k = key(", "            nonlocal hits, misses\n            k = key("),
+      ("stats[0] +=", "hits +="), ("stats[1] +=", "misses +="),
+      ('''                hits, misses = stats
+                      maxsize = cache.maxsize
+                      currsize = cache.currsize
+                  return _CacheInfo(hits, misses, maxsize, currsize)
+      ''', "                return _CacheInfo(hits, misses, cache.maxsize, cache.currsize)\n"),
+      ("def cache_clear():\n", "def cache_clear():\n            nonlocal hits, misses\n"),
+      ("stats[:] = [0, 0]", "hits = misses = 0"),
+      ("        wrapper.cache_clear = cache_clear\n", ""),
+      ("        functools.update_wrapper(wrapper, func)\n        return wrapper\n", tail("func")[1]))
 
-              wrapper.cache_clear = cache_clear
+      edit("tests/test_cachedmethod.py", ("_methodkey, ", ""), ("_methodkey", "keys.methodkey"))
+      open("tests/test_cachedmethod.py", "a").write('''
+          def test_clear(self):
+              for cls, count in ((Cached, 1), (Locked, 3)):
+                  cached = cls({})
+                  cached.get(0)
+                  cached.get.cache_clear(cached)
+                  self.assertEqual(len(cached.cache), 0)
+                  self.assertEqual(cached.count, count)
 
-      {end}""")
-      init.write_text(text)
-      END
-      sed -i 's/LRUCache, _methodkey, /LRUCache, /; s/_methodkey/keys.methodkey/' tests/test_cachedmethod.py
-  - say: Now the suite, and a direct check of clearing.
-    bash: |
-      python -m pytest -q tests/test_cached.py tests/test_cachedmethod.py | tail -3
-      python -c "import cachetools; f = cachetools.cached({})(abs); f(-1); f.cache_clear(); print(f.cache)"
-  - say: The tests pass and the cache is emptied.
+          def test_clear_nocache(self):
+              for cached in (Cached(None), Locked(None)):
+                  cached.get.cache_clear(cached)
+                  self.assertEqual(cached.count, 0)
+      ''')
+      edit("tests/test_cached.py",
+      ("import unittest\n", "import unittest\nimport unittest.mock\n"),
+      ("import cachetools.keys\n", "import cachetools.func\nimport cachetools.keys\n"))
+      open("tests/test_cached.py", "a").write('''
+
+      class CacheClearTest(unittest.TestCase):
+          def test_clear(self):
+              lock = unittest.mock.MagicMock()
+              lock.__exit__.return_value = False
+              for wrapper in (cachetools.cached({})(abs), cachetools.cached({}, lock=lock)(abs)):
+                  wrapper(0)
+                  self.assertEqual(len(wrapper.cache), 1)
+                  wrapper.cache_clear()
+                  self.assertEqual(len(wrapper.cache), 0)
+              self.assertEqual(lock.__enter__.call_count, 3)
+
+          def test_clear_nocache(self):
+              cachetools.cached(None)(abs).cache_clear()
+
+          def test_clear_stacked(self):
+              inner = cachetools.cached({})(abs)
+              outer = cachetools.func.lru_cache(inner)
+              outer(0)
+              outer.cache_clear()
+              self.assertEqual(outer.cache_info().currsize, 0)
+              self.assertEqual(len(inner.cache), 1)
+      ''')
+      EOF
+      python /tmp/e.py && python -m pytest -q | tail -8; git diff --stat
+  - say: "All three changes are in and the tests pass."
     submit: true
 
 - milestone: M2 # A stuck point that a hint resolves.
@@ -177,27 +293,35 @@ episodes:
     submit: true
 
 - milestone: M4 # Solved on top of the force-advance.
-  origin: scripted
+  origin: replayed
+  model: openai/relay
   turns:
-  - say: I'll read both `expire` methods.
-    bash: grep -n -A22 "def expire" src/cachetools/__init__.py
-  - say: Each must collect a pair just before it deletes the item, and return the list.
+  - say: "I will read the code first."
     bash: |
-      python - <<'END'
+      git log --oneline | head -3; ls; sed -n '/^class _TimedCache/,/^def cached(/p' src/cachetools/__init__.py; grep -rn -B4 -A12 'expire(' docs/index.rst; grep -rn 'expire(' src tests; head -20 CHANGELOG.rst
+  - say: "Removal must stay eager because internal callers ignore the result, so I will return a list, reading values through Cache.__getitem__ to bypass the expiry check."
+    bash: |
+      cat > /tmp/e.py <<'E'
       import re
-      from pathlib import Path
-
-      def collecting(method):
-          text = re.sub(r"( +)cache_delitem\(self, (\S+)\)\n", r"\1gone.append((\2, Cache.__getitem__(self, \2)))\n\g<0>", method[0])
-          text = text.replace("        if time is None:", "        gone = []\n        if time is None:")
-          return text.replace("from the cache.", "from the cache, and return them as pairs.") + "        return gone\n"
-
-      init = Path("src/cachetools/__init__.py")
-      init.write_text(re.sub(r"    def expire\(.*\n(?:        .*\n)+", collecting, init.read_text()))
-      END
-  - say: A check with a clock that I control, then the suite.
-    bash: |
-      python -c "import cachetools; c = cachetools.TTLCache(2, 1, timer=lambda: 0); c['a'] = 1; print(c.expire(5))"
-      python -m pytest -q tests/test_ttl.py tests/test_tlru.py | tail -3
-  - say: The expired pairs come back.
+      def edit(p, *subs):
+          s = open(p).read()
+          for a, b, n in subs:
+              assert s.count(a) == n, (p, a)
+              s = s.replace(a, b)
+          open(p, 'w').write(s)
+      edit('src/cachetools/__init__.py',
+       ('"""Remove expired items from the cache."""', '"""Remove expired items from the cache and return an iterable of the\n        expired `(key, value)` pairs.\n\n        """', 2),
+       ('        cache_delitem = Cache.__delitem__\n', '        expired = []\n        cache_delitem = Cache.__delitem__\n        cache_getitem = Cache.__getitem__\n', 2),
+       ('            cache_delitem(self, curr.key)\n', '            expired.append((curr.key, cache_getitem(self, curr.key)))\n            cache_delitem(self, curr.key)\n', 1),
+       ('            curr = next\n', '            curr = next\n        return expired\n', 1),
+       ('                cache_delitem(self, item.key)\n                del items[item.key]\n', '                expired.append((item.key, cache_getitem(self, item.key)))\n                cache_delitem(self, item.key)\n                del items[item.key]\n        return expired\n', 1))
+      common = [('        cache.expire()\n', '        self.assertEqual([], list(cache.expire()))\n', 1)] + [
+       (f'        cache.expire({i+2})\n', f'        self.assertEqual([({i}, {i})], list(cache.expire({i+2})))\n', 1) for i in (1,2,3)]
+      edit('tests/test_tlru.py', *common)
+      edit('tests/test_ttl.py', *common,
+       ('cache.expire(datetime.now())\n', 'self.assertEqual([], list(cache.expire(datetime.now())))\n', 1),
+       ('cache.expire(datetime.now() + timedelta(days=1))\n', 'items = cache.expire(datetime.now() + timedelta(days=1))\n        self.assertEqual([(1, 1)], list(items))\n', 1))
+      E
+      python /tmp/e.py && git diff src && python -m pytest -q | tail -8; git status --short
+  - say: "Both expire() methods now return the expired pairs; docs and tests are updated and all 214 tests pass."
     submit: true

@@ -43,7 +43,8 @@ def demo(sandbox: SandboxKind = None, directory: Dir = DEMO_DIR) -> None:
     _print_made(forge, forged)
     print(
         "\nNo model was called: the Dev's replies were replayed from a file in the package. Episodes marked\n"
-        "`scripted` were written to show a case. The commands, hints and grading really ran. Do not train on them.\n\n"
+        "`scripted` were written to show a case, and `replayed` ones hold a model's replies.\n"
+        "The commands, hints and grading really ran. Do not train on them.\n\n"
         "The same with your own model and repository:\n"
         "  harnessforge forge OWNER/REPO --from TAG --model openai/NAME --base-url URL"
     )
