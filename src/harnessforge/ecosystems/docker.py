@@ -7,7 +7,12 @@ from collections.abc import Mapping
 
 from harnessforge.errors import InputError
 
-_PIECE = 15_000
+APT = "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends"
+# Whole lines where they fit, so that an export's search for secrets meets none that is cut in two.
+_PIECE = re.compile(r".{1,5000}(?:\n|\Z)|.{1,5000}", re.DOTALL)
+_LINE_BYTES = 60_000
+_APPEND = 'while [ $# -gt 0 ]; do mkdir -p "$(dirname "$1")"; printf %s "$2" >> "$1"; shift 2; done'
+_KEEP_PATH = r"""mkdir -p /etc/profile.d; printf 'export PATH=%q\n' "$PATH" > /etc/profile.d/workspace-path.sh"""
 
 
 def from_image(image: str) -> str:
@@ -28,18 +33,32 @@ def write_file(path: str, text: str, *, program: bool = False) -> str:
     return run(f"{script}; chmod +x {target}" if program else script, text)
 
 
+def write_files(files: Mapping[str, str]) -> list[str]:
+    """New files of any number and size. A line of a Dockerfile holds at most 64 KB, and an image about 120 steps."""
+    lines: list[list[str]] = []
+    room = 0
+    for path, text in files.items():
+        for piece in _PIECE.findall(text) or [""]:
+            pair = [path, piece]
+            size = len(json.dumps(pair, ensure_ascii=False).encode())
+            if size > room:
+                lines.append([])
+                room = _LINE_BYTES
+            lines[-1] += pair
+            room -= size
+    return [run(_APPEND, *pairs) for pairs in lines]
+
+
 def write_long_file(path: str, text: str) -> list[str]:
-    """In pieces, since a line of a Dockerfile holds at most 64 KB."""
-    first, *rest = [text[start : start + _PIECE] for start in range(0, len(text) or 1, _PIECE)]
-    return [write_file(path, first), *(run(f'printf %s "$1" >> {shlex.quote(path)}', piece) for piece in rest)]
+    return write_files({path: text})
 
 
 def variables(values: Mapping[str, str]) -> list[str]:
-    """`PATH` goes in front of the image's own."""
+    """`PATH` goes in front of the image's own, also in a login shell, where Debian would reset it."""
     lines = []
     for name, value in values.items():
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or re.search(r"[\n\r\0]", value):
             raise InputError(f"environment.variables: {name!r} needs a plain name and a value on one line.")
         escaped = re.sub(r'([\\"$])', r"\\\1", value)
         lines.append(f'ENV {name}="{escaped}{":${PATH}" if name == "PATH" else ""}"')
-    return lines
+    return [*lines, run(_KEEP_PATH)] if "PATH" in values else lines

@@ -3,8 +3,8 @@
 import logging
 import shlex
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -19,7 +19,6 @@ from harnessforge.settings.environment import EnvironmentSpec
 ENV = "/opt/env"
 DOWNLOADS = "/opt/downloads"
 """A package manager's cache, shared by all builds of a language. Only a step that runs no package's code has it."""
-_APT = "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends"
 log = logging.getLogger(__name__)
 
 
@@ -58,7 +57,6 @@ class Recipe:
     """Finds it on this machine, which only a sandbox without an image needs."""
     image_setup: str = "true"
     """Puts an image's toolchain where `toolchain` is mounted."""
-    build_variables: Mapping[str, str] = field(default_factory=dict)
     passed: Sequence[str] = ()
     """The user's variables that say where packages come from."""
     hidden: tuple[str, ...] = ()
@@ -68,7 +66,7 @@ class Recipe:
         toolchain = self.toolchain()
         read_only, key = dict(toolchain.folders), toolchain.version
         for layer in self.layers:
-            key = digest(key, layer, dict(self.variables), dict(self.build_variables))
+            key = digest(key, layer, dict(self.variables))
             read_only[layer.folder] = self._built(layer, key, read_only)
         return Mounts(read_only, self.hidden)
 
@@ -87,25 +85,24 @@ class Recipe:
         downloads = {DOWNLOADS: cache_dir() / self.language / "downloads"} if step.downloads else {}
         for folder in downloads.values():
             folder.mkdir(parents=True, exist_ok=True)
-        variables, command = {**self.variables, **self.build_variables}, ["bash", "-ec", step.script]
-        writable = {**writable, **downloads}
-        done = confined(command, read_only, writable, network=step.network, variables=variables, passed=self.passed)
+        command, writable = ["bash", "-ec", step.script], {**writable, **downloads}
+        done = confined(
+            command, read_only, writable, network=step.network, variables=self.variables, passed=self.passed
+        )
         if not done.ok:
             raise BuildError(f"The build of {what} failed:\n{done.log}\nCheck the network, and the plan's environment.")
 
     def dockerfile(self, base_image: str | None = None) -> str:
         """Exported tasks are graded with Python, so the image has it."""
-        exports = "".join(f"export {shlex.quote(f'{key}={value}')}; " for key, value in self.build_variables.items())
         lines = [
             docker.from_image(base_image or self.image),
-            docker.run(f"command -v git && command -v python3 || {{ {_APT} ca-certificates git python3; }}"),
+            docker.run(f"command -v git && command -v python3 || {{ {docker.APT} ca-certificates git python3; }}"),
             docker.run(self.image_setup),
             *docker.variables(self.variables),
         ]
         for layer in self.layers:
-            for path, text in layer.files.items():
-                lines += docker.write_long_file(f"{WORKSPACE}/{_relative(path)}", text)
-            enter = f"mkdir -p {WORKSPACE} {DOWNLOADS} {layer.folder}; cd {WORKSPACE}; {exports}"
+            lines += docker.write_files({f"{WORKSPACE}/{_relative(path)}": text for path, text in layer.files.items()})
+            enter = f"mkdir -p {WORKSPACE} {DOWNLOADS} {layer.folder}; cd {WORKSPACE}; "
             lines += [docker.run(f'{enter}bash -ec "$1"', step.script) for step in layer.steps]
             lines.append(docker.run(f"rm -rf {WORKSPACE} {DOWNLOADS} /tmp/*; chmod -R a+rX {layer.folder}"))
         return "\n".join([*lines, f"WORKDIR {WORKSPACE}"]) + "\n"
@@ -119,6 +116,12 @@ def variables_of(environment: EnvironmentSpec, usual: Mapping[str, str]) -> dict
     """The plan's variables win, and its `PATH` comes first."""
     path = ":".join(filter(None, [environment.variables.get("PATH"), usual["PATH"]]))
     return {**usual, **environment.variables, "PATH": path}
+
+
+def refuse_copies(patterns: Iterable[str], is_copy: str = '[ -e "$copy" ]') -> str:
+    """A launch check that fails if one of these shell patterns finds another copy of the project."""
+    complaint = 'echo "Another copy of the project can be read at $copy."; exit 1'
+    return f"for copy in {' '.join(patterns)}; do if {is_copy}; then {complaint}; fi; done"
 
 
 def program(path: str, text: str) -> Step:
