@@ -33,6 +33,10 @@ class Tree:
         result: T = _scan(self.store, self.files[path], examine)
         return result
 
+    def edits_towards(self, other: "Tree", folder: str) -> dict[str, Entry | None]:
+        """The edits that give this tree the other's version of a folder, whose name ends in a slash."""
+        return {path: new for path, _, new in self.store.changes(self.id, other.id) if path.startswith(folder)}
+
     def last_tag(self) -> str:
         """The nearest tag, if the tree was named by a commit that has one behind it."""
         try:

@@ -82,13 +82,23 @@ def test_a_test_command_keeps_its_build_options():
     assert GO.test_command(given, ["a_test.go", "b/b_test.go"]) == "go test -tags 'a b' -race . ./b"
 
 
+@pytest.mark.parametrize(
+    "line", ["require b.org/b v1.1.0", "require b.org/b v1.0.0\nreplace b.org/b => c.org/c v1.0.0"]
+)
+def test_a_start_gets_the_ends_modules_and_what_it_vendors(store, line):
+    start = {"go.mod": "module a\nrequire b.org/b v1.0.0\n", "a.go": "old", "vendor/b.org/b/old.go": ""}
+    needed = {"go.mod": f"module a\n{line}\n", "vendor/b.org/b/new.go": ""}
+    fitted = GO.fit_start(store, tree(store, start), tree(store, needed | {"a.go": "new"}))
+    assert fitted == tree(store, needed | {"a.go": "old"})
+
+
 def test_the_dockerfile_keeps_text_as_text_and_leaves_no_manifest():
     manifests = {"go.mod": 'module a\nRUN $(x) "中"\n', "go.sum": "x\n" * 100_000}
     lines = GO.runtime(EnvironmentSpec(toolchain="1.24.1", manifests=manifests)).dockerfile().splitlines()
     assert lines[0] == "FROM golang:1.24.1"
     assert max(map(len, lines)) < 65_535
     commands = [json.loads(line[4:]) for line in lines if line.startswith("RUN ")]
-    assert manifests["go.mod"] in [command[-1] for command in commands]
+    assert manifests["go.mod"] in [word for command in commands for word in command]
     assert commands[-1][2].startswith("rm -rf /workspace ")
     with pytest.raises(InputError, match="inside the project"):
         GO.runtime(EnvironmentSpec(manifests={"../a": ""})).dockerfile()

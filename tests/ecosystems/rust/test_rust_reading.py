@@ -142,6 +142,11 @@ def test_only_what_bends_the_verdict_is_flagged(store, files, flagged):
     assert bool(RUST.tampering(store, start, tree(store, files, start), start)) == flagged
 
 
+def test_properties_count_as_tests():
+    text = "#[test]\nfn a() {}\nquickcheck! {\n    fn b() -> bool {\n    }\n    fn c() {}\n}\nfn helper() {}\n"
+    assert RUST.count_tests(text) == 3
+
+
 def test_a_test_command_keeps_its_build_options():
     given = EnvironmentSpec(test_cmd="cargo test --workspace -p a --all-features --test b")
     assert RUST.test_command(given, ["tests/c.rs"]) == "cargo test --all-features --workspace --no-fail-fast --test c"

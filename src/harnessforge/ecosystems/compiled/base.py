@@ -24,6 +24,7 @@ from harnessforge.settings.environment import EnvironmentSpec
 
 _ROOT = "harnessforge.ecosystems"
 _OUTPUT_BYTES = 50_000_000
+_COMMAND_START = r"(?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|nice|timeout\s+\S+)\s+)*(?:\S*/)?"
 
 
 class Compiled(Ecosystem):
@@ -31,6 +32,8 @@ class Compiled(Ecosystem):
 
     runner: ClassVar[str]
     """How a test command begins."""
+    any_runner: ClassVar[str]
+    """A pattern for that, and for the other commands with which a Dev may run tests."""
     caches: ClassVar[tuple[str, ...]]
     """The variables that name the folders which builds write to."""
     selectors: ClassVar[re.Pattern[str]]
@@ -51,6 +54,9 @@ class Compiled(Ecosystem):
             return environment.test_cmd or ""
         command = shlex.join([*self.runner.split(), *self._options(environment), *self.selection(files)])
         return f"{environment.prepare} && {command}" if environment.prepare else command
+
+    def runs_tests(self, command: str) -> bool:
+        return bool(re.search(rf"{_COMMAND_START}(?:{self.any_runner})\b", command))
 
     def _options(self, environment: EnvironmentSpec) -> list[str]:
         command = (environment.test_cmd or self.runner).removeprefix(f"{environment.prepare} && ")

@@ -108,7 +108,10 @@ class Session:
     def _keep(self, batch: Batch, ids: dict[str, str], asked: Sequence[str]) -> None:
         for name, (outcome, message) in batch.results.items():
             test, _, case = name.partition("/")
-            if test in asked and test in batch.results:
+            if test not in asked or test not in batch.results:
+                continue
+            # A test that hangs is left out of later runs, so none of its cases could be graded.
+            if not case or batch.results[test][0] != "timeout":
                 self.record(f"{ids[test]}[{case}]" if case else ids[test], outcome, message)
 
 

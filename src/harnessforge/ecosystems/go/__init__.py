@@ -16,7 +16,6 @@ from harnessforge.records.store import Store
 from harnessforge.sandbox.protocol import Runtime
 from harnessforge.settings.environment import EnvironmentSpec
 
-_RUNNER = r"(?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|nice|timeout\s+\S+)\s+)*(?:\S*/)?(?:go\s+test|gotestsum)\b"
 _PACKAGE = r"(?m)^(ok  |FAIL)\t\S+[\t ](?:\d|\(cached\)|\[(build|setup) failed\])"
 _FAILURE = r"(?m)^[ \t]*(--- FAIL: \S+)|^(panic: .*?)(?: \[recovered.*)?$|^[ \t]*\S+\.go:\d+(?::\d+)?: (.+)"
 
@@ -26,6 +25,7 @@ class Go(Compiled):
     artifacts = frozenset()
     lock_files = ("go.sum", "go.mod")
     runner = "go test"
+    any_runner = r"go\s+test|gotestsum"
     caches = ("GOCACHE",)
     selectors = re.compile(r"\0(?:-(?:run|count|timeout)(?:=|\0)[^\0]*|-v|-json|\.(?:/[^\0]*)?)(?=\0|$)")
 
@@ -91,9 +91,6 @@ class Go(Compiled):
     def locate_test(self, test: str) -> tuple[str, str]:
         path, _, name = test.partition("::")
         return path, name.partition("[")[0]
-
-    def runs_tests(self, command: str) -> bool:
-        return bool(re.search(_RUNNER, command))
 
     def test_counts(self, output: str) -> TestStatus | None:
         """Without `-v`, a package that passes counts as one test."""

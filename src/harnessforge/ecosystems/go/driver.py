@@ -27,7 +27,8 @@ def drive(session: Session) -> None:
 def _build(session: Session, number: int, folder: str, files: Sequence[str]) -> tuple[str, dict[str, str]]:
     """The test program, and the id of each test that it holds of these files."""
     program, options = f'"${{TMPDIR:-/tmp}}/package{number}.test"', shlex.join(session.job.arguments)
-    declared = f"go list {options} -f '{_FILES}' | xargs -r -d '\\n' grep -sH '^func '"
+    listing = _picked(session.job.arguments, "race|msan|asan", "tags|mod|modfile", "-")
+    declared = f"go list {listing} -f '{_FILES}' | xargs -r -d '\\n' grep -sH '^func '"
     build = f"cd {shlex.quote(f'./{folder}')} && go test -c {options} -o {program}"
     code, output = session.run(f"{build} && {{ {declared}; true; }}")
     if code:
@@ -39,15 +40,23 @@ def _build(session: Session, number: int, folder: str, files: Sequence[str]) -> 
     return program, {name: f"{homes[file]}::{name}" for file, name in found if file in homes and name != "TestMain"}
 
 
+def _picked(arguments: Sequence[str], switches: str, valued: str, prefix: str) -> str:
+    """Some of the options of `go test`, for a program that refuses the others."""
+    found = re.findall(rf"\0--?((?:{switches})(?=\0|$)|(?:{valued})[=\0][^\0]*)", "\0".join(["", *arguments]))
+    return shlex.join(prefix + option.replace("\0", "=") for option in found)
+
+
 def _unquoted(error: str) -> str:
     """Without the expression that the compiler quotes from the test."""
     return re.sub(r"^cannot use .*? \((?=(?:value|variable|untyped|constant)\b)", "cannot use (", error)
 
 
 def _run(session: Session, folder: str, program: str, ids: dict[str, str]) -> None:
+    given = _picked(session.job.arguments, "short", "parallel|skip", "-test.")
+
     def command(names: Sequence[str]) -> str:
         flags = f"-test.v=test2json -test.paniconexit0 -test.run {shlex.quote('^(' + '|'.join(names) + ')$')}"
-        return f"cd {shlex.quote(f'./{folder}')} && exec {program} {flags} > {program}.out 2>&1"
+        return f"cd {shlex.quote(f'./{folder}')} && exec {program} {given} {flags} > {program}.out 2>&1"
 
     # Through a file: a process that a test leaves behind would hold a pipe open.
     session.run_program(ids, command, lambda _: _read(session.run(f"test2json < {program}.out")[1]))

@@ -3,6 +3,7 @@
 A sandbox's build cache starts as links to the seed. What it compiles of the project goes when the sandbox does.
 """
 
+import re
 import shlex
 import shutil
 from datetime import datetime
@@ -12,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harnessforge.ecosystems import recipes
-from harnessforge.ecosystems.compiled.versions import numbers, written
+from harnessforge.ecosystems.compiled.versions import choose, for_project, numbers, written
 from harnessforge.ecosystems.go import modules
 from harnessforge.ecosystems.recipes import DOWNLOADS, ENV, Layer, Recipe, Step, Toolchain
 from harnessforge.ecosystems.tools import run
@@ -66,19 +67,10 @@ fi"""
 
 @cache
 def toolchain(wanted: str) -> Toolchain:
-    """The oldest installed release that is at least `wanted`; with none wanted, the one on the path."""
     others = [*Path("/usr/local").glob("go/bin/go"), *Path("/usr/lib").glob("go-*/bin/go")]
     programs = [*filter(None, [shutil.which("go")]), *map(str, [*others, *Path.home().glob("sdk/go*/bin/go")])]
-    found = [one for one in map(_examine, programs) if one]
-    least = max(numbers(wanted), numbers(_OLDEST))
-    fitting = [one for one in found if numbers(one.version) >= least]
-    if not fitting:
-        have = f" (this machine has {found[0].version})" if found else ""
-        raise BuildError(
-            f"This project needs Go {'.'.join(map(str, least))} or newer{have}. Install it from https://go.dev/dl, "
-            "and put `go` on the path."
-        )
-    return min(fitting, key=lambda one: numbers(one.version)) if wanted else fitting[0]
+    advice = "Install it from https://go.dev/dl, and put `go` on the path."
+    return choose(map(_examine, programs), wanted, _OLDEST, "Go", advice)
 
 
 def _examine(go: str) -> Toolchain | None:
@@ -96,9 +88,7 @@ def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentS
     own = modules.module_paths(files)
     if not own:
         raise BuildError("This commit has no go.mod. Choose commits from after the project moved to Go modules.")
-    least = max([_OLDEST, *modules.least_version(files)], key=numbers)
-    usual = toolchain("").version
-    version = given.toolchain or (usual if numbers(usual) >= numbers(least) else toolchain(least).version)
+    version = given.toolchain or for_project(toolchain, modules.least_version(files))
     pins = [] if tree.matching("vendor/modules.txt") else modules.requirements(files)
     # With nothing to download, all commits share one environment.
     files = {**files, _IMPORTS: "\n".join(modules.foreign_imports(tree, own))} if pins else given.manifests
@@ -116,7 +106,7 @@ def runtime(environment: EnvironmentSpec) -> Recipe:
     steps = [
         *recipes.setup_steps(environment),
         Step(_DOWNLOAD, network=True, downloads=True),
-        Step(f"rm -rf {copies}"),
+        Step(f"rm -rf {' '.join(copies)}"),
         Step(_SEED),
         recipes.program(f"{ENV}/bin/go", _GO),
     ]
@@ -126,7 +116,6 @@ def runtime(environment: EnvironmentSpec) -> Recipe:
             ENV, f"an environment: Go {wanted} and {len(environment.packages)} modules", steps, environment.manifests
         ),
     ]
-    complaint = 'echo "Another copy of the project can be read at $copy."; exit 1'
     return Recipe(
         language="go",
         layers=layers,
@@ -136,12 +125,19 @@ def runtime(environment: EnvironmentSpec) -> Recipe:
         image_setup=f'ln -s "$(go env GOROOT)" {GO}',
         passed=("GOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GONOPROXY", "GOINSECURE"),
         hidden=("/usr/share/gocode",),
-        launch_check=f'for copy in {copies}; do if [ -e "$copy" ]; then {complaint}; fi; done',
+        launch_check=recipes.refuse_copies(copies),
     )
 
 
-def _copies(project: Project) -> str:
+def _copies(project: Project) -> list[str]:
     """Shell patterns for the downloaded code of the project's own modules. Their go.mod files are needed, and stay."""
-    escaped = ("".join(f"!{c.lower()}" if c.isupper() else c for c in module) for module in project.modules)
-    places = ("{0}/{1}@*", "{0}/cache/download/{1}/@v/*.zip")
-    return " ".join(place.format(f"{ENV}/modules", shlex.quote(name)) for name in escaped for place in places)
+    escaped = (re.sub("[A-Z]", lambda letter: f"!{letter[0].lower()}", module) for module in project.modules)
+    names = [name for module in escaped for name in (shlex.quote(module), _later_majors(module))]
+    return [f"{ENV}/modules/{place}" for name in names for place in (f"{name}@*", f"cache/download/{name}/@v/*.zip")]
+
+
+def _later_majors(module: str) -> str:
+    """To Go, `a/v3` and `a.v3` are other modules than `a/v2` and `a.v2`. An earlier one holds no later work."""
+    found = re.fullmatch(r"(.*[/.]v)(\d+)", module)
+    stem, major = (found[1], int(found[2])) if found else (f"{module}/v", 1)
+    return f"{shlex.quote(stem)}{{{major + 1}..{major + 9}}}"

@@ -47,9 +47,13 @@ def foreign_imports(tree: Tree, own: Sequence[str]) -> list[str]:
 def with_dependencies_of(start: Tree, end: Tree) -> dict[str, Entry | None]:
     """Edits that make `start` ask for the modules that `end` asks for."""
     old, new = manifests(start), manifests(end)
-    if requirements(old) == requirements(new) or module_paths(old) != module_paths(new) or start.matching("vendor/*"):
+    if _wanted(old) == _wanted(new) or module_paths(old) != module_paths(new):
         return {}
-    return {path: end.files[path] for path in new}
+    return {path: end.files[path] for path in new} | start.edits_towards(end, "vendor/")
+
+
+def _wanted(files: dict[str, str]) -> set[str]:
+    return {*requirements(files), *re.findall(r"(?m)\S+ (?:v\S+ )?=> \S+ v\S+", "\n".join(files.values()))}
 
 
 def test_files(tree: Tree) -> list[str]:

@@ -17,10 +17,9 @@ from harnessforge.records.store import Store
 from harnessforge.sandbox.protocol import Runtime
 from harnessforge.settings.environment import EnvironmentSpec
 
-_RUNNER = r"(?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|nice|timeout\s+\S+)\s+)*cargo\s+(?:\+\S+\s+)?(?:test|t|nextest)\b"
 _SUMMARY = r"(?m)^test result: \w+\. (\d+) passed; (\d+) failed"
 _FAILURE = r"(?m)^(?:error\[E\d+\]: .*|test \S+ \.\.\. FAILED|assertion (?:`.*` )?failed.*)|panicked at [^:\s]+\.rs"
-_NO_BUILD = r"(?m)^error: could not compile .*?(?:due to (\d+) previous errors?.*)?$"
+_NO_BUILD = r"(?m)^error: could not compile "
 
 
 class Rust(Compiled):
@@ -28,6 +27,7 @@ class Rust(Compiled):
     artifacts = frozenset({"target"})
     lock_files = ("Cargo.lock",)
     runner = "cargo test"
+    any_runner = r"cargo\s+(?:\+\S+\s+)?(?:test|t|nextest)"
     caches = ("CARGO_HOME", "CARGO_TARGET_DIR")
     selectors = re.compile(
         r"\0(?:(?:-p|--(?:test|bin|package|exclude))[\0=][^\0]*"
@@ -103,7 +103,9 @@ class Rust(Compiled):
         return {"inline.json": json.dumps(suite.files_with_inline_tests(store, end)).encode()}
 
     def count_tests(self, text: str) -> int:
-        return len(inline.TEST.findall(text))
+        """In `quickcheck!`, each function is a test without saying so."""
+        blocks = "".join(found[0] for found in re.finditer(r"(?ms)^([ \t]*)(?:\w+::)?quickcheck! *\{.*?^\1\}", text))
+        return len(inline.TEST.findall(text)) + len(re.findall(r"(?m)^[ \t]*fn ", blocks))
 
     def tampering(self, store: Store, start: str, tree: str, end: str) -> list[str]:
         return tampering.find(Tree(store, start), Tree(store, tree), Tree(store, end))
@@ -127,9 +129,6 @@ class Rust(Compiled):
     def locate_test(self, test: str) -> tuple[str, str]:
         path, _, name = test.partition("::")
         return path, name.replace("::", ".")
-
-    def runs_tests(self, command: str) -> bool:
-        return bool(re.search(_RUNNER, command))
 
     def test_counts(self, output: str) -> TestStatus | None:
         counts, broken = re.findall(_SUMMARY, output), re.findall(_NO_BUILD, output)

@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harnessforge.ecosystems import recipes
-from harnessforge.ecosystems.compiled.versions import numbers, written
+from harnessforge.ecosystems.compiled.versions import choose, for_project, numbers, written
 from harnessforge.ecosystems.recipes import DOWNLOADS, ENV, Layer, Recipe, Step, Toolchain
 from harnessforge.ecosystems.rust import manifests
 from harnessforge.ecosystems.rust.manifests import LOCK, MANIFEST
@@ -73,19 +73,13 @@ rm -rf incremental *.* ../.rustc_info.json"""
 
 @cache
 def toolchain(wanted: str) -> Toolchain:
-    """The oldest installed release that is at least `wanted`; with none wanted, the user's default."""
     homes = sorted(Path(os.environ.get("RUSTUP_HOME", Path.home() / ".rustup")).glob("toolchains/*/bin/rustc"))
-    found = [one for one in map(_examine, [*filter(None, [shutil.which("rustc")]), *map(str, homes)]) if one]
-    least = max(numbers(wanted), numbers(_OLDEST))
-    fitting = [one for one in found if numbers(one.version) >= least]
-    if not fitting:
-        version = ".".join(map(str, least))
-        have = f" (this machine has {found[0].version})" if found else ""
-        raise BuildError(
-            f"This project needs Rust {version} or newer{have}. Install rustup and a C linker (on Debian or Ubuntu: "
-            "`sudo apt install rustup gcc`), then run `rustup toolchain install stable`."
-        )
-    return min(fitting, key=lambda one: numbers(one.version)) if wanted else fitting[0]
+    programs = [*filter(None, [shutil.which("rustc")]), *map(str, homes)]
+    advice = (
+        "Install rustup and a C linker (on Debian or Ubuntu: `sudo apt install rustup gcc`), then run "
+        "`rustup toolchain install stable`."
+    )
+    return choose(map(_examine, programs), wanted, _OLDEST, "Rust", advice)
 
 
 def _examine(rustc: str) -> Toolchain | None:
@@ -99,9 +93,7 @@ def _examine(rustc: str) -> Toolchain | None:
 def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentSpec:
     found = manifests.manifests(tree).values()
     packages = [table(one, *keys) for one in found for keys in (("package",), ("workspace", "package"))]
-    least = max((numbers(str(package.get("rust-version", ""))) for package in packages), default=())
-    usual = toolchain("").version
-    version = given.toolchain or (usual if numbers(usual) >= least else toolchain(".".join(map(str, least))).version)
+    version = given.toolchain or for_project(toolchain, (str(one.get("rust-version", "")) for one in packages))
     spec = replace(given, toolchain=written(version) or version, as_of=given.as_of or as_of)
     files = manifests.skeleton(tree) | ({LOCK: tree.text(LOCK)} if tree.toml(LOCK) else {}) | given.manifests
     if LOCK not in files:
@@ -142,9 +134,13 @@ def runtime(environment: EnvironmentSpec) -> Recipe:
     if wanted and not numbers(wanted):
         raise BuildError(f"environment.toolchain cannot be {wanted!r}. Give a version of Rust, such as 1.85.")
     locked = tomllib.loads(environment.manifests.get(LOCK, "")).get("package", [])
-    fetched = [(one["name"], one["version"]) for one in locked if "source" in one]
-    unused = [(name, version) for name, version in fetched if f"{name}@{version}" not in environment.packages]
-    copies = [(name, version) for name, version in fetched if name in own]
+    fetched = {
+        f"{one['name']}@{one['version']}": f"{ENV}/vendor/" + shlex.quote(f"{one['name']}-{one['version']}")
+        for one in locked
+        if "source" in one
+    }
+    unused = [folder for pin, folder in fetched.items() if pin not in environment.packages]
+    copies = [folder for pin, folder in fetched.items() if pin.partition("@")[0] in own]
     steps = [
         *recipes.setup_steps(environment),
         Step(_VENDOR, network=True, downloads=True),
@@ -154,8 +150,6 @@ def runtime(environment: EnvironmentSpec) -> Recipe:
         recipes.program(f"{ENV}/bin/cargo", _CARGO),
     ]
     what = f"an environment: Rust {wanted} and {len(environment.packages)} crates"
-    places = " ".join(f"{ENV}/vendor/{shlex.quote(f'{name}-{version}')}" for name, version in copies)
-    complaint = 'echo "Another copy of the project can be read in $copy."; exit 1'
     return Recipe(
         language="rust",
         layers=[Layer(ENV, what, steps, environment.manifests)],
@@ -165,11 +159,10 @@ def runtime(environment: EnvironmentSpec) -> Recipe:
         image_setup=f'ln -s "$(rustc --print sysroot)" {RUST}',
         passed=("CARGO_HTTP_CAINFO", "CARGO_HTTP_PROXY"),
         hidden=("/usr/share/cargo",),
-        launch_check=f'for copy in {places}; do if [ -s "$copy/src/lib.rs" ]; then {complaint}; fi; done',
+        launch_check=recipes.refuse_copies(copies, '[ -s "$copy/src/lib.rs" ]'),
     )
 
 
-def _emptied(crates: list[tuple[str, str]]) -> Step:
+def _emptied(folders: list[str]) -> Step:
     """Cargo still finds these crates, but they have no code."""
-    folders = (f"{ENV}/vendor/{shlex.quote(f'{name}-{version}')}" for name, version in crates)
     return Step(f'{_EMPTY}for crate in {" ".join(folders)}; do [ ! -d "$crate" ] || empty "$crate"; done')

@@ -120,7 +120,7 @@ def with_dependencies_of(start: Tree, end: Tree) -> Mapping[str, Entry | None]:
             edits[path] = start.store.blob(tomli_w.dumps(changed | features).encode())
     if LOCK in start.files:
         edits[LOCK] = end.files.get(LOCK)
-    return edits
+    return edits | start.edits_towards(end, "vendor/")
 
 
 def _is_fetched(name: str, entry: object, tree: Tree) -> bool:
