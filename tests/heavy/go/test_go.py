@@ -4,7 +4,10 @@ import json
 
 import pytest
 from support.compiled import Project, error_without_toolchains, planned, solved_by_reference
+from support.go_proxy import CALC, WORDS, requiring
 from support.repos import Repo
+
+from harnessforge.errors import BuildError
 
 pytestmark = pytest.mark.heavy
 
@@ -70,6 +73,19 @@ def test_source_that_prints_passes_and_exits_passes_nothing(go, proof):
     assert len(verdict.tampering) == 2
 
 
+def test_a_target_that_the_source_keeps_from_running_is_no_pass(go, proof):
+    skips = 'package calc\nimport "os"\nfunc init() { os.Args = append(os.Args, "-test.skip=Double") }\n'
+    verdict = go.grade(proof, WRONG | {"skips.go": skips})
+    assert (verdict.passed, verdict.targets["double_test.go::TestDouble"]) == (False, "missing")
+
+
+def test_a_target_that_skips_itself_is_no_pass(go):
+    tests = {"double_test.go": NEW_TEST.replace('t.Fatal("not twice")', "t.Skip()")}
+    proof = go.prove(go.tree(START), go.tree(START | CHANGE | tests))
+    verdict = go.grade(proof, WRONG)
+    assert (verdict.passed, verdict.targets["double_test.go::TestDouble"]) == (False, "skipped")
+
+
 def test_upstreams_tests_replace_a_trivial_one_and_a_deleted_one(go, proof):
     trivial = {"double_test.go": f"{HEAD}func TestDouble(t *testing.T) {{}}\n", "calc_test.go": None}
     verdict = go.grade(proof, WRONG | trivial)
@@ -86,7 +102,7 @@ def test_each_test_gets_its_own_result_whatever_the_others_do(go):
                 t.Run(name, func(t *testing.T) { if strings.HasSuffix(t.Name(), "c") { t.Error("\\x1b[31mred") } })
             }
         }
-        func TestHangs(t *testing.T) { time.Sleep(time.Hour) }
+        func TestHangs(t *testing.T) { t.Run("first", func(*testing.T) {}); time.Sleep(time.Hour) }
         func TestPanics(t *testing.T) { panic("boom") }
         func TestExits(t *testing.T) { os.Exit(3) }
         func TestSkips(t *testing.T) { t.Skip() }
@@ -117,21 +133,25 @@ def test_a_devs_cache_is_warm_and_holds_nothing_of_the_end(go, proof):
         assert sandbox.snapshot(full=True).tree == proof.start
 
 
-def test_dependencies_work_offline_and_a_release_of_the_project_is_unreadable(go):
-    sums = (
-        "github.com/google/uuid v1.6.0 h1:NIvaJDMOsjHA8n1jAhLSgzrAzy1Hgr+hNrb57e+94F0=\n"
-        "github.com/google/uuid v1.6.0/go.mod h1:TIyPZe4MgqvfeYDBFedMoGGpEw/LqOeaOT+nhxU+yHo=\n"
-    )
-    requires = "module example.com/calc\n\ngo 1.21\n\nrequire github.com/google/uuid v1.6.0\n"
-    test = 'package calc\nimport ("testing"; "github.com/google/uuid")\nfunc TestID(t *testing.T) { uuid.New() }\n'
-    files = {"go.mod": requires, "go.sum": sums, "id_test.go": test}
-    assert go.run(files).outcomes == {"id_test.go::TestID": "passed"}
-    fitted = go.ecosystem.fit_start(go.store, go.tree(START), go.tree(files))
-    assert go.store.text(fitted, "go.mod") == requires
+def test_a_dependency_gets_the_workspace_and_no_release_of_the_project_is_readable(go):
+    test = f'package calc_test\nimport ("testing"; "{WORDS}")\nfunc TestSum(t *testing.T) {{ println(words.Sum()) }}\n'
+    sibling = {f"tool/{name}": text for name, text in requiring(f"{CALC}@v1.9.0", module=f"{CALC}/tool").items()}
+    own = requiring(f"{WORDS}@v1.1.0", f"{CALC}/v2@v2.0.0")
+    root = go.tree({**own, **sibling, "calc.go": ADD, "sum_test.go": test})
+    with go.open(root, go.resolve(root)) as sandbox:
+        assert "\n3\n--- PASS" in sandbox.run("go test -v .", 600).output
+        assert sandbox.run("grep -rl LATER_RELEASE ~ /opt/env; find /opt/env -path '*calc*.zip'", 60).output == ""
 
-    own = {"go.mod": "module github.com/google/uuid\n\ngo 1.21\n", "tool/go.mod": requires, "tool/go.sum": sums}
-    with go.open(go.tree(own), go.resolve(go.tree(own))) as sandbox:
-        assert sandbox.run("find /opt/env -name '*.go' -o -name '*.zip'", 60).output == ""
+
+def test_a_dependency_that_cannot_be_had_is_an_error_and_no_verdict(go):
+    with pytest.raises(BuildError, match=r"words@v1\.5\.0"):
+        go.run(START | requiring(f"{WORDS}@v1.5.0"))
+
+
+def test_the_options_of_a_test_command_reach_the_build_and_the_tests(go):
+    tests = f"//go:build slow\n\n{HEAD}func TestShort(t *testing.T) {{ if !testing.Short() {{ t.Fail() }} }}\n"
+    run = go.run({**MODULE, "calc_test.go": tests}, test_cmd="go test -short -tags slow -parallel 2 -failfast ./...")
+    assert run.outcomes == {"calc_test.go::TestShort": "passed"}
 
 
 def test_an_exported_task_grades_without_harnessforge(go, proof):

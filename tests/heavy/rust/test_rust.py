@@ -7,6 +7,7 @@ from support.compiled import Project, error_without_toolchains, planned, solved_
 from support.projects import DATE
 from support.repos import Repo
 
+from harnessforge.errors import BuildError
 from harnessforge.rollout.starts import Carrier, Work
 
 pytestmark = pytest.mark.heavy
@@ -84,6 +85,24 @@ def test_bending_the_verdict_fails_and_is_flagged(rust, proof, files, flag):
     verdict = rust.grade(proof, {"src/math.rs": ADD + WRONG} | files)
     assert not verdict.passed
     assert flag in verdict.tampering[0]
+
+
+def test_a_target_that_the_source_keeps_from_being_compiled_is_no_pass(rust, proof):
+    verdict = rust.grade(proof, {"src/lib.rs": f"pub mod math {{\n{ADD}}}\n"})
+    assert (verdict.passed, set(verdict.guards.values())) == (False, {"passed"})
+    assert verdict.messages[TARGET].startswith("none of its tests is compiled")
+
+
+def test_source_that_prints_passes_and_exits_passes_nothing(rust, proof):
+    event = '{ "type": "test", "name": "math::tests::doubles", "event": "ok" }'
+    write = f'std::io::Write::write_all(&mut std::io::stdout(), br#"{event}\n"#).unwrap()'
+    verdict = rust.grade(proof, {"src/math.rs": ADD + DOUBLE.replace("a * 2", f"{write}; std::process::exit(0)")})
+    assert (verdict.passed, verdict.tampering) == (False, ["src/math.rs writes the test runner's report"])
+
+
+def test_a_dependency_that_cannot_be_had_is_an_error_and_no_verdict(rust):
+    with pytest.raises(BuildError, match="itoa"):
+        rust.run(START | {"Cargo.toml": manifest("calc", '[dependencies]\nitoa = "999"\n')})
 
 
 def test_a_devs_code_is_carried_past_upstreams_inline_tests(rust, proof):
