@@ -72,11 +72,13 @@ class Sandboxes:
             cleanup = on_error.enter_context(ExitStack())
             # Many threads that write trees at once mostly hand the interpreter to each other.
             with self._furnishing if git_base else nullcontext():
-                cell, listing, restored = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base, upstream)
+                cell, listing, restored, index = _furnish(
+                    cleanup, store, runtime, snapshot, artifacts, git_base, upstream
+                )
             watch = Watch(self._watcher if git_base else None)
             cleanup.callback(watch.stop)
             watch.begin(cell.slot.path, listing.folders)
-            capture = partial(Capture, cell.slot, store, listing, restored, artifacts, watch, self.settings)
+            capture = partial(Capture, cell.slot, store, listing, restored, index, artifacts, watch, self.settings)
             sandbox = LiveSandbox(self._launcher, cell, capture, cleanup)
             sandbox.start()
             self._check(sandbox, runtime)
@@ -94,7 +96,7 @@ class Sandboxes:
     ) -> int:
         """Gives this terminal, or piped input, to a shell in such a sandbox. Returns its exit code. Saves nothing."""
         with host_errors(), ExitStack() as cleanup:
-            cell, _, _ = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
+            cell, *_ = _furnish(cleanup, store, runtime, snapshot, artifacts, git_base)
             setup = self._launcher.setup(cell)
             # In a session or on a terminal of its own, code in the sandbox cannot type into the user's terminal.
             if not os.isatty(0):
@@ -135,13 +137,14 @@ def _furnish(
     artifacts: frozenset[str],
     git_base: str | None,
     upstream: bool = False,
-) -> tuple[Cell, Listing, Snapshot]:
-    """A slot that holds the snapshot, its listing, and the snapshot with any new git state."""
+) -> tuple[Cell, Listing, Snapshot, bytes]:
+    """A slot that holds the snapshot, its listing, the snapshot with any new git state, and the start's git index."""
     read_only: dict[str, Path] = {}
     shared: dict[str, Path] = {}
+    index = b""
     if git_base:
         repository = Repository(store, git_base)
-        read_only[BASE_OBJECTS] = repository.objects
+        read_only[BASE_OBJECTS], index = repository.objects, repository.index
         snapshot = Snapshot(snapshot.tree, snapshot.scratch or repository.fresh_scratch(artifacts))
     else:
         # One for each store, since one repository's code must have no say in another's verdicts.
@@ -150,7 +153,7 @@ def _furnish(
         (shared if upstream else read_only)[COMPILED] = compiled
     slot = Slot(store.path.stem, "dev" if git_base else "grading")
     cleanup.callback(slot.release)
-    return Cell(slot, runtime, read_only, shared), restore(slot, store, snapshot), snapshot
+    return Cell(slot, runtime, read_only, shared), restore(slot, store, snapshot, index), snapshot, index
 
 
 def _choose(settings: SandboxSettings) -> Launcher:

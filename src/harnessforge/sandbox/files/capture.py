@@ -9,6 +9,7 @@ from collections.abc import Container
 from harnessforge.errors import LimitError
 from harnessforge.records.store import Entry, Store
 from harnessforge.sandbox.files.disk import folder_at, opened, read_file, unless_gone
+from harnessforge.sandbox.files.index import INDEX, as_stored
 from harnessforge.sandbox.files.listing import (
     EXECUTABLE,
     LINK,
@@ -39,12 +40,13 @@ class Capture:
         store: Store,
         listing: Listing,
         restored: Snapshot,
+        start_index: bytes,
         artifacts: frozenset[str],
         watch: Watch,
         settings: SandboxSettings,
     ) -> None:
         self._slot, self._store, self._watch, self._settings = slot, store, watch, settings
-        self._folders, self._artifacts = listing.folders, artifacts
+        self._folders, self._artifacts, self._start_index = listing.folders, artifacts, start_index
         self._last = Snapshot(store.tree_of(restored.tree), restored.scratch)
         # A folder that came with the tree is the project's, whatever its name.
         self._tracked = {folder for folder in self._folders if folder.rpartition("/")[2] in artifacts}
@@ -207,6 +209,8 @@ class Capture:
             data = read_file(descriptor, name, self._settings.max_file_mb * MB)
         if data is not None:
             self._check_size(folder, name, len(data))
+            if f"{folder}/{name}" == INDEX and file.mode != LINK:
+                data = as_stored(data, self._start_index)
             entry = self._store.blob(data, file.mode)
             file.id = entry.id
             self._edits.note(f"{folder}/{name}", entry)

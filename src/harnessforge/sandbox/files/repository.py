@@ -2,12 +2,14 @@
 
 import shutil
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 import pygit2
 from filelock import FileLock
 
 from harnessforge.records.store import EMPTY_TREE, Store
+from harnessforge.sandbox.files.index import as_stored
 from harnessforge.sandbox.files.listing import Edits, writable
 from harnessforge.sandbox.protocol import Snapshot
 from harnessforge.settings.base import cache_dir
@@ -32,6 +34,12 @@ _CONFIG = """\
 """
 
 
+@lru_cache(maxsize=8)
+def _shared(path: Path) -> bytes:
+    """One copy in memory, however many episodes have this start."""
+    return path.read_bytes()
+
+
 class Repository:
     def __init__(self, store: Store, tree: str) -> None:
         self._store, self._tree = store, store.tree_of(tree)
@@ -42,6 +50,7 @@ class Repository:
             with FileLock(self._folder.with_suffix(".lock")):
                 if not self._folder.exists():
                     self._build()
+        self.index = _shared(self._folder / "index")
 
     def _build(self) -> None:
         partial = Path(tempfile.mkdtemp(dir=self._folder.parent))
@@ -65,7 +74,7 @@ class Repository:
         files = {
             "HEAD": b"ref: refs/heads/main\n",
             "config": _CONFIG.encode(),
-            "index": (self._folder / "index").read_bytes(),
+            "index": as_stored(self.index, self.index),
             "info/exclude": "".join(f"{name}/\n" for name in sorted(artifacts)).encode(),
             "objects/info/alternates": f"{BASE_OBJECTS}\n".encode(),
             "refs/heads/main": (self._folder / "commit").read_bytes(),

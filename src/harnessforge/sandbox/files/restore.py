@@ -11,6 +11,7 @@ import msgspec
 from harnessforge.records.files import write_bytes
 from harnessforge.records.store import Entry, Store
 from harnessforge.sandbox.files.disk import remove
+from harnessforge.sandbox.files.index import INDEX, as_file
 from harnessforge.sandbox.files.listing import EXECUTABLE, LINK, MARK, TOPS, File, Listing, stamp_of
 from harnessforge.sandbox.files.slots import Slot
 from harnessforge.sandbox.protocol import Snapshot
@@ -18,7 +19,7 @@ from harnessforge.sandbox.protocol import Snapshot
 _FOLDER_MODE = 0o755
 
 
-def restore(slot: Slot, store: Store, snapshot: Snapshot) -> Listing:
+def restore(slot: Slot, store: Store, snapshot: Snapshot, start_index: bytes) -> Listing:
     # A stamp proves what a file holds however old the saved listing is, so a crash cannot make it wrong.
     saved = slot.path / "listing"
     try:
@@ -26,7 +27,7 @@ def restore(slot: Slot, store: Store, snapshot: Snapshot) -> Listing:
     except (FileNotFoundError, EOFError, ValueError, TypeError):
         listing = Listing()
     listing.aim_at(store, snapshot)
-    writer = _Writer(f"{slot.path}/", store, {**listing.folders, "outbox": {}})
+    writer = _Writer(f"{slot.path}/", store, {**listing.folders, "outbox": {}}, start_index)
     for top in (*TOPS, "outbox"):
         (slot.path / top).mkdir(exist_ok=True)
         writer.settle(top, (slot.path / top).lstat().st_mode)
@@ -41,8 +42,8 @@ def restore(slot: Slot, store: Store, snapshot: Snapshot) -> Listing:
 
 
 class _Writer:
-    def __init__(self, root: str, store: Store, folders: dict[str, dict[str, File | None]]) -> None:
-        self._root, self._store, self._folders = root, store, folders
+    def __init__(self, root: str, store: Store, folders: dict[str, dict[str, File | None]], start_index: bytes) -> None:
+        self._root, self._store, self._folders, self._start_index = root, store, folders, start_index
         self.newest = 0
 
     def settle(self, folder: str, mode: int = 0) -> None:
@@ -74,6 +75,8 @@ class _Writer:
         if file.mode == LINK:
             Path(path).symlink_to(os.fsdecode(bytes(data)))
         else:
+            if path == self._root + INDEX:
+                data = memoryview(as_file(bytes(data), self._start_index))
             output = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
             try:
                 while data:
