@@ -6,6 +6,7 @@ from harnessforge.records.hints import HintText
 from harnessforge.records.verdict import Verdict
 
 FAILURES_SHOWN = 10
+NAMES_SHOWN = 30
 NO_HINT = "The Mentor has no hint for you now. Keep going."
 
 
@@ -58,9 +59,11 @@ def feedback(verdict: Verdict) -> str:
     alike: dict[str, list[str]] = {}
     for test in verdict.failing:
         alike.setdefault(verdict.messages.get(test) or outcomes[test], []).append(test)
-    for message, tests in list(alike.items())[:FAILURES_SHOWN]:
-        others = f" and {len(tests) - 3} more" if len(tests) > 3 else ""
-        lines.append(f"FAILED {', '.join(tests[:3])}{others} - {message}")
+    shown = list(alike.items())[:FAILURES_SHOWN]
+    for message, tests in shown:
+        each = NAMES_SHOWN // len(shown)
+        others = f" and {len(tests) - each} more" if len(tests) > each else ""
+        lines.append(f"FAILED {', '.join(tests[:each])}{others} - {message}")
     if unlisted := sum(len(tests) for tests in list(alike.values())[FAILURES_SHOWN:]):
         lines.append(f"{unlisted} more tests fail.")
     return "\n".join(lines)
