@@ -32,6 +32,7 @@ describe("t", () => {
   test("twice", () => { throw new Error("second"); });
   test.skip("skipped", () => {});
   test.todo("later");
+  test.fails("expected", () => { throw new Error("as it should"); });
 });
 describe("hook", () => {
   beforeAll(() => { throw new Error("no setup"); });
@@ -115,7 +116,8 @@ def test_a_report_that_the_source_writes_is_not_believed(task):
 
 
 def test_ids_are_distinct_and_only_an_explicit_pass_is_one(task):
-    files = {"a.test.js": ODD_TESTS, "b.test.js": 'require("./absent.js");\n', "c.test.js": NEEDS_SERVICE}
+    odd = ODD_TESTS.replace("test.fails", "test.failing") if task.runner == "jest" else ODD_TESTS
+    files = {"a.test.js": odd, "b.test.js": 'require("./absent.js");\n', "c.test.js": NEEDS_SERVICE}
     run = task.bench.run(task.base | files)
     assert run.outcomes.pop("a.test.js::hook > under it") in ("failed", "error")
     assert {test.removeprefix("a.test.js::t"): outcome for test, outcome in run.outcomes.items()} == {
@@ -127,6 +129,7 @@ def test_ids_are_distinct_and_only_an_explicit_pass_is_one(task):
         " > twice :: #2": "failed",
         " > skipped": "skipped",
         " > later": "skipped",
+        " > expected": "skipped",
     }
     assert "Cannot find module" in run.unloadable["b.test.js"]
     assert run.unloadable["c.test.js"].startswith("needs a service that is absent (ECONNREFUSED 127.0.0.1")
@@ -136,8 +139,24 @@ def test_a_test_that_hangs_costs_no_other_its_result(task):
     files = task.base | {"a.test.js": 'test("ok", () => {});\ntest("spins", () => { for (;;); });\n'}
     run = task.bench.run(files, test_timeout=1)
     assert run.outcomes == {"a.test.js::ok": "passed", "a.test.js::spins": "timeout"}
-    again = task.bench.run(files, skip=["a.test.js::spins"], test_timeout=1)
+    root = task.bench.tree(files)
+    again = task.bench.grader.run(root, task.bench.resolve(root), ["a.test.js"], skip=["a.test.js::spins"])
     assert again.outcomes == {"a.test.js::ok": "passed", "a.test.js::spins": "skipped"}
+
+
+def test_a_test_must_pass_in_each_project(bench):
+    projects = [{"test": {"name": name, "globals": True, "env": {"PROJECT": name}}} for name in "ab"]
+    in_b = 'if (process.env.PROJECT === "b")'
+    files = {
+        "package.json": bench.manifest("vitest"),
+        "vitest.workspace.json": json.dumps(projects),
+        "fails.test.js": f'test("t", () => {{ {in_b} throw new Error(); }});\ntest("ok", () => {{}});\n',
+        "loads.test.js": f'{in_b} throw new Error("not here");\ntest("t", () => {{}});\n',
+        "spins.test.js": f'test("t", () => {{ {in_b} for (;;); }});\n',
+    }
+    run = bench.run(files, test_timeout=2)
+    assert run.outcomes == {"fails.test.js::t": "failed", "fails.test.js::ok": "passed", "spins.test.js::t": "timeout"}
+    assert run.unloadable == {"loads.test.js": "Error: not here"}
 
 
 def test_an_exported_task_is_graded_alike(task):

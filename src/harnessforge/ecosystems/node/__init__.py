@@ -54,6 +54,9 @@ class Node(Ecosystem):
     def test_command(self, environment: EnvironmentSpec, files: Sequence[str] = ()) -> str:
         return commands.test_command(environment, files)
 
+    def tested(self, environment: EnvironmentSpec, files: Sequence[str]) -> list[str]:
+        return commands.tested(environment, files)
+
     def run_tests(
         self,
         sandbox: Sandbox,

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from harnessforge.ecosystems.node.running import guest_source
-from harnessforge.ecosystems.node.versions import NODE, Toolchain, installed
+from harnessforge.ecosystems.node.versions import DEFAULT, NODE, Toolchain, installed
 from harnessforge.ecosystems.recipes import ENV, write_files
 from harnessforge.ecosystems.tools import built_once, confined, require_confinement, run
 from harnessforge.errors import BuildError
@@ -49,7 +49,7 @@ def npm_for(toolchain: str) -> str:
 
 
 def tools_of(spec: EnvironmentSpec) -> list[str]:
-    return sorted({npm_for(spec.toolchain or "22"), *spec.packages})
+    return sorted({npm_for(spec.toolchain or DEFAULT), *spec.packages})
 
 
 def own_packages(spec: EnvironmentSpec) -> dict[str, str]:

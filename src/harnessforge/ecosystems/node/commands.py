@@ -79,6 +79,12 @@ def shares(suites: Sequence[Suite], files: Sequence[str]) -> list[tuple[Suite, l
     return [(suite, own) for suite in suites if (own := [path for path in files if owners[path] is suite])]
 
 
+def tested(environment: EnvironmentSpec, files: Sequence[str]) -> list[str]:
+    if environment.report:
+        return list(files)
+    return sorted(path for _, own in shares(suites_in(environment.test_cmd or ""), files) for path in own)
+
+
 def test_command(environment: EnvironmentSpec, files: Sequence[str] = ()) -> str:
     command = environment.test_cmd or "npm test"
     if not environment.report and (suites := suites_in(command)):

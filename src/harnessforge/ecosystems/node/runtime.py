@@ -9,13 +9,12 @@ from harnessforge.ecosystems.node import building, versions
 from harnessforge.ecosystems.node.building import PROJECT, TOOLS
 from harnessforge.ecosystems.node.running import guest_source
 from harnessforge.ecosystems.node.versions import NODE
-from harnessforge.ecosystems.recipes import ENV, variables_of, write_files
+from harnessforge.ecosystems.recipes import ENV, refuse_copies, variables_of, write_files
 from harnessforge.ecosystems.tools import built_once
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import WORKSPACE, Mounts
 from harnessforge.settings.environment import EnvironmentSpec, Project
 
-_DEFAULT_TOOLCHAIN = "22"
 _GLOBAL = ("/usr/lib/node_modules", "/usr/lib/nodejs", f"{NODE}/lib/node_modules")
 _DEBIAN = Path("/usr/share/nodejs")
 """Debian's Node.js loads parts of itself from here, so only the project's packages can be hidden."""
@@ -43,7 +42,7 @@ exec "$NODE_HOME/bin/node" "$@"
 
 class NodeRuntime:
     def __init__(self, environment: EnvironmentSpec) -> None:
-        self._environment, self._version = environment, environment.toolchain or _DEFAULT_TOOLCHAIN
+        self._environment, self._version = environment, environment.toolchain or versions.DEFAULT
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -58,9 +57,8 @@ class NodeRuntime:
             for level in ("", "*/node_modules/")
             for name in list(building.own_packages(self._environment))[:50]
         ]
-        complaint = 'echo "Another copy of the project can be read at $copy."; exit 1'
         is_copy = '[ -f "$copy/package.json" ] && [ ! -L "$copy" ]'
-        return f"node -e 0 || exit; for copy in {' '.join(places)}; do if {is_copy}; then {complaint}; fi; done"
+        return f"node -e 0 || exit; {refuse_copies(places, is_copy)}"
 
     def _files(self) -> dict[str, str]:
         folders = (self._environment.project or Project()).roots
@@ -98,11 +96,7 @@ class NodeRuntime:
             docker.run(f'mkdir -p {NODE}/bin {TOOLS}/bin {ENV}; ln -s "$(node -p process.execPath)" {NODE}/bin/node'),
             docker.run(f'ln -s "$(dirname "$(readlink {NODE}/bin/node)")/../include" {NODE}/include'),
             docker.run(f'"$@"; cd {TOOLS}; {links}; rm -rf ~/.npm', *building.tools_command(environment, TOOLS)),
-            *(
-                line
-                for path, text in environment.manifests.items()
-                for line in docker.write_long_file(f"{ENV}/{path}", text)
-            ),
+            *docker.write_files({f"{ENV}/{path}": text for path, text in environment.manifests.items()}),
             docker.run(
                 f'cd {ENV}; {building.install_script(environment)}; node -e "$1" "$2"; cd {TOOLS}; node -e "$1" "$2" '
                 "tools; rm -rf /tmp/* ~/.npm ~/.cache ~/.yarn /usr/local/share/.cache "

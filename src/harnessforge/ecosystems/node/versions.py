@@ -14,7 +14,7 @@ from harnessforge.ecosystems.tools import run
 from harnessforge.errors import BuildError
 
 NODE = "/opt/node"
-OLDEST = 14
+OLDEST, DEFAULT = 14, "22"
 _MANAGED = (
     ".nvm/versions/node/*",
     ".local/share/fnm/node-versions/*/installation",

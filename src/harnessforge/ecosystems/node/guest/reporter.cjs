@@ -31,11 +31,31 @@ function testsOf(task, titles, inherited) {
 }
 
 const isDone = (file) => file.result && ["pass", "fail", "skip"].includes(file.result.state);
+const isOver = (file) => isDone(file) || file.mode === "skip" || file.mode === "todo";
 
 module.exports = class Reporter {
   onInit(vitest) {
     this.vitest = vitest;
     this.sent = new Set();
+    this.planned = [];
+  }
+
+  // Up to vitest 2. The next hook is that of later versions.
+  onSpecsCollected(specifications) {
+    this.planned = specifications.map(([, file]) => file);
+  }
+
+  onTestRunStart(specifications) {
+    this.planned = specifications.map(({ moduleId }) => moduleId);
+  }
+
+  // A file runs once in each project. Had it passed in one and hung in another, a report of the first would be a pass.
+  finishedEverywhere() {
+    const files = this.vitest.state.getFiles().filter(isOver);
+    const left = new Map();
+    for (const file of this.planned) left.set(file, (left.get(file) || 0) + 1);
+    for (const { filepath } of files) left.set(filepath, (left.get(filepath) || 0) - 1);
+    return files.filter(({ filepath }) => left.get(filepath) <= 0);
   }
 
   sendFile(file) {
@@ -45,7 +65,8 @@ module.exports = class Reporter {
 
   onTaskUpdate() {
     send({});
-    for (const file of this.vitest.state.getFiles().filter((file) => isDone(file) && !this.sent.has(file.id))) {
+    for (const file of this.finishedEverywhere()) {
+      if (!isDone(file) || this.sent.has(file.id)) continue;
       this.sent.add(file.id);
       this.sendFile(file);
     }
@@ -54,10 +75,9 @@ module.exports = class Reporter {
   onTestRunEnd() {
     if (this.ended) return;
     this.ended = true;
-    const files = this.vitest.state.getFiles();
-    const isOver = (file) => isDone(file) || file.mode === "skip" || file.mode === "todo";
-    files.filter(isOver).forEach((file) => this.sendFile(file));
     const [error] = this.vitest.state.getUnhandledErrors();
+    const files = error ? this.finishedEverywhere() : this.vitest.state.getFiles().filter(isOver);
+    for (const file of files) this.sendFile(file);
     send({ end: true, error: error ? errorOf({ result: { error } }) : "" });
   }
 
@@ -70,14 +90,14 @@ module.exports = class Reporter {
     send({});
   }
 
-  onTestResult(_, { testFilePath, testResults, testExecError, failureMessage }) {
+  onTestResult({ context }, { testFilePath, testResults, testExecError, failureMessage }) {
     const tests = testResults.map(({ ancestorTitles, title, status, failureMessages, failing }) => ({
       titles: [...ancestorTitles, title],
       outcome: status === "failed" ? "failed" : status === "passed" && !failing ? "passed" : "skipped",
       error: (failureMessages || [])[0] || "",
     }));
     const error = tests.length ? "" : (testExecError && testExecError.message) || failureMessage || "";
-    send({ file: testFilePath, project: _.context.config.id || "", tests, error });
+    send({ file: testFilePath, project: context.config.id || "", tests, error });
   }
 
   onRunComplete() {

@@ -6,15 +6,18 @@ const TIMEOUT = /^\w*Error: (?:(?:Test|Hook) timed out in|thrown: "Exceeded time
 const TEST_CALL = /(?:\b(?:describe|suite|it|test)(?:\.\w+)*|[)`])\(\s*$/;
 const SERVICE = /\b(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b[^\n]{0,60}|\S*docker\.sock/;
 
-function isWritten(title, source) {
+// Whether the source has this title as a literal, right after a `call`.
+function isTitleOf(call, title, source) {
   const quoted = (mark) => mark + title.split(mark).join(`\\${mark}`) + mark;
-  const follows = (text) =>
-    source
-      .split(text)
-      .slice(0, -1)
-      .some((before) => TEST_CALL.test(before.slice(-80)));
-  return !/ :: | > |\n/.test(title) && ["'", '"', "`"].map(quoted).some(follows);
+  const before = (text) => source.split(text).slice(0, -1);
+  return ["'", '"', "`"].flatMap((mark) => before(quoted(mark))).some((text) => call.test(text.slice(-80)));
 }
+
+const isWritten = (title, source) => !/ :: | > |\n/.test(title) && isTitleOf(TEST_CALL, title, source);
+
+// Before version 30, jest reports a test that is expected to fail, and does, like any pass.
+const isFailing = ({ titles }, source) =>
+  source.includes(".failing") && isTitleOf(/\.failing\(\s*$/, titles[titles.length - 1], source);
 
 // `file::suite > test`. From the first title that the file computes, the rest follows ` :: `, like a parameter.
 function idsOf(file, tests, source) {
@@ -46,16 +49,23 @@ function reasonFor(error, source) {
   return Buffer.from(steady.length > LONGEST ? `${steady.slice(0, LONGEST - 3)}...` : steady).toString();
 }
 
-// Adds one file's results to the run. A test that runs in several projects must pass in each that does not skip it.
-function record(run, file, { tests, error }, source) {
-  if (error) return void (run.unloadable[file] = reasonFor(error, source));
+function whyUnloadable({ tests, error }) {
   const ran = tests.filter(({ outcome }) => outcome !== "skipped");
-  if (ran.length && ran.every((test) => SERVICE.test(test.error))) {
-    return void (run.unloadable[file] = reasonFor(ran[0].error, source));
-  }
+  return error || (ran.length && ran.every((test) => SERVICE.test(test.error)) ? ran[0].error : "");
+}
+
+// Adds a file's results in each project to the run. It must load in all, and a test must pass in all that run it.
+function record(run, file, projects, source) {
+  const why = projects.map(whyUnloadable).find(Boolean);
+  if (why) run.unloadable[file] = reasonFor(why, source);
+  else for (const { tests } of projects) recordTests(run, file, tests, source);
+}
+
+function recordTests(run, file, tests, source) {
   idsOf(file, tests, source).forEach((id, index) => {
     const { error: why, outcome: given } = tests[index];
-    const outcome = TIMEOUT.test(why) ? "timeout" : given;
+    const isExpectedFailure = given === "passed" && isFailing(tests[index], source);
+    const outcome = TIMEOUT.test(why) ? "timeout" : isExpectedFailure ? "skipped" : given;
     if (id in run.outcomes && WORST_FIRST.indexOf(run.outcomes[id]) <= WORST_FIRST.indexOf(outcome)) return;
     run.outcomes[id] = outcome;
     delete run.messages[id];

@@ -70,28 +70,30 @@ class Supervisor {
   // Returns the files that the runner did not finish.
   async together(suite, files) {
     const { results, ended, error, overdue, log } = await this.launch(suite, files);
-    for (const [file, projects] of results) {
-      for (const result of Object.values(projects)) record(this.run, file, result, this.sources.get(file));
-    }
+    for (const [file, projects] of results) record(this.run, file, Object.values(projects), this.sources.get(file));
     const rest = files.filter((file) => !results.has(file));
-    if (ended && !error)
-      return rest.forEach((file) => this.leaveOut(file, "the runner's configuration leaves it out")) || [];
+    if (ended && !error) {
+      for (const file of rest) this.leaveOut(file, "the runner's configuration leaves it out");
+      return [];
+    }
     if (this.isLate) return [];
     if (!ended && !overdue && !results.size && !(await this.launch(suite, [".no.test.js"])).ended) {
-      return this.fail(rest, `the test runner could not start: ${firstError(log)}`) || [];
+      this.fail(rest, `the test runner could not start: ${firstError(log)}`);
+      return [];
     }
-    return files.length > 1 && rest.length > 1 && results.size ? this.together(suite, rest) : rest;
+    return rest.length > 1 && results.size ? this.together(suite, rest) : rest;
   }
 
   async alone(suite, file) {
     const listing = await this.launch(suite, [file], NO_TEST);
-    const [listed] = Object.values(listing.results.get(file) || {});
+    const projects = Object.values(listing.results.get(file) || {});
+    const listed = projects.find(({ error }) => error) || projects[0];
     if (!listed) return this.fail([file], listing.overdue ? "it hangs as it loads" : "it ends the process as it loads");
     const ids = idsOf(file, listed.tests, this.sources.get(file));
     listed.tests.forEach((test, index) => (test.index = index));
     const wanted = listed.tests.filter(({ index }) => !this.job.skip.includes(ids[index]));
     if (wanted.length) await this.part(suite, file, wanted, listed.tests);
-    record(this.run, file, listed, this.sources.get(file));
+    record(this.run, file, [listed], this.sources.get(file));
   }
 
   // Runs some tests of a file, and puts their results into `all`.
