@@ -40,6 +40,18 @@ def test_a_healthy_repository_is_accepted_in_its_own_idiom(tmp_path):
     assert rating.accepted and (rating.milestones_per_year, rating.contamination_risk) == (2, "low")
 
 
+def test_work_on_other_branches_counts_as_activity(tmp_path):
+    repo = Repo(tmp_path / "calc")
+    repo.commit("Start", {"pyproject.toml": '[project]\nname = "calc"\n', "calc.py": ""})
+    repo.git("switch", "-qc", "beta")
+    for number in range(3):
+        repo.commit(f"Step {number}", {"calc.py": f"n = {number}\n"})
+    repo.git("switch", "-q", "main")
+    activity = rate(tmp_path, str(repo.path)).checks["activity"]
+    assert (activity.passed, activity.found) == (True, "4 (all branches)")
+    assert activity.detail.startswith("1 commits on the default branch")
+
+
 def test_a_mirror_without_tags_is_judged_by_its_release_notes(tmp_path):
     source = library(tmp_path / "calc", **{"CHANGELOG.md": "## 1.1.0\n- b\n\n## 1.0.0\n- a\n"})
     assert rate(tmp_path, source).checks["releases"].passed

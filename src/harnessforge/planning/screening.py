@@ -21,6 +21,7 @@ from harnessforge.planning.writing.notes import is_release_notes
 from harnessforge.records.screening import Check, Rating, Risk
 from harnessforge.sandbox import Sandboxes
 from harnessforge.settings import Settings
+from harnessforge.settings.environment import EnvironmentSpec
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +44,8 @@ class Screening:
         self.ecosystem = detect_ecosystem(self.store, self.head)
         self.grader = Grader(self.store, self.ecosystem, sandboxes, settings.grading)
         self.files = self.store.files(self.head)
-        self.test_files = self.ecosystem.test_files(self.store, self.head)
-        self.time = self.store.repo[self.head].peel(pygit2.Commit).commit_time
+        self.environment = self._resolve()
+        self.test_files = self._tested(self.ecosystem.test_files(self.store, self.head))
 
     def rating(self, stars: int | None) -> Rating:
         log.info("Screening %s", self.source.name)
@@ -54,10 +55,12 @@ class Screening:
             "activity": self._activity(),
             "size": self._size(),
             "releases": self._releases(),
-            **self._environment(),
+            "locked": self._locked(),
+            "environment": self._environment(),
         }
         units = read_units(self.store, self.ecosystem, None, self.head, 1)
-        work = [unit for unit in units if not unit.branch_merge and unit.paths("test") and unit.source.size]
+        work = [unit for unit in units if not unit.branch_merge and self._tested(unit.paths("test"))]
+        work = [unit for unit in work if unit.source.size]
         share = self._share_before_cutoff(work)
         return Rating(
             repo=self.source.repo,
@@ -73,6 +76,17 @@ class Screening:
             stars=stars,
         )
 
+    def _resolve(self) -> EnvironmentSpec | BuildError:
+        date = datetime.fromtimestamp(self.store.repo[self.head].peel(pygit2.Commit).commit_time, UTC)
+        try:
+            return self.ecosystem.resolve(self.store, self.head, date, self.settings.environment)
+        except BuildError as error:
+            return error
+
+    def _tested(self, paths: list[str]) -> list[str]:
+        """Of a monorepo, only the packages that the environment tests can give milestones."""
+        return paths if isinstance(self.environment, BuildError) else self.ecosystem.tested(self.environment, paths)
+
     def _text(self, path: str) -> str:
         return read_blob(self.store, self.files[path]).decode(errors="replace")
 
@@ -87,11 +101,11 @@ class Screening:
 
     def _activity(self) -> Check:
         """Some projects do their work on other branches, and bring it to the default one in a few large steps."""
-        wanted, count, where = self.limits.min_recent_commits, self._recent_commits(self.head), "the default branch"
-        if count < wanted and (overall := self._recent_commits(*(f"--glob={refs}" for refs in UPSTREAM))) > count:
-            count, where = overall, "all branches"
-        detail = f"{count} commits on {where} in the six months before the newest; {wanted} are wanted"
-        return Check(passed=count >= wanted, found=str(count), detail=detail)
+        wanted, own = self.limits.min_recent_commits, self._recent_commits(self.head)
+        overall = self._recent_commits(*(f"--glob={refs}" for refs in UPSTREAM))
+        detail = f"{own} commits on the default branch in its last six months, and {overall} on all branches in theirs"
+        found = str(own) if own >= min(wanted, overall) else f"{overall} (all branches)"
+        return Check(passed=max(own, overall) >= wanted, found=found, detail=f"{detail}; {wanted} are wanted")
 
     def _recent_commits(self, *tips: str) -> int:
         newest = int(self.store.git("log", "-1", "--format=%ct", *tips, self.head))
@@ -115,29 +129,32 @@ class Screening:
         detail = f"{count} {what}; {self.limits.min_tags} are wanted"
         return Check(passed=count >= self.limits.min_tags, found=str(count), detail=detail)
 
-    def _environment(self) -> dict[str, Check]:
+    def _locked(self) -> Check:
         """Versions resolved for the commit's date are as repeatable as a lock file's, and so count as locked."""
         lock = next((path for one in self.ecosystem.lock_files for path in self.files if fnmatchcase(path, one)), "")
-        locked = Check(passed=bool(lock), found="lock file" if lock else "no", detail=lock or "nothing pins them")
+        if lock:
+            return Check(passed=True, found="lock file", detail=lock)
+        if isinstance(self.environment, BuildError):
+            return Check(passed=False, found="no", detail="nothing pins them")
+        return Check(passed=True, found="by date", detail="no lock file; versions are resolved by date")
+
+    def _environment(self) -> Check:
+        sample = _spread(self.test_files, self.limits.sample_files)
         try:
-            date = datetime.fromtimestamp(self.time, UTC)
-            environment = self.ecosystem.resolve(self.store, self.head, date, self.settings.environment)
-            if not lock:
-                locked = Check(passed=True, found="by date", detail="no lock file; versions are resolved by date")
-            sample = _spread(self.test_files, self.limits.sample_files)
-            run = self.grader.run(self.head, environment, sample)
+            if isinstance(self.environment, BuildError):
+                raise self.environment
+            run = self.grader.run(self.head, self.environment, sample)
         except BuildError as error:
-            return {"locked": locked, "environment": Check(passed=False, found="no build", detail=str(error))}
+            return Check(passed=False, found="no build", detail=str(error))
         counted = [outcome for outcome in run.outcomes.values() if outcome != "skipped"]
         passed, loaded, share = counted.count("passed"), len(sample) - len(run.unloadable), self.limits.min_passing
         detail = f"{passed} of {len(counted)} tests pass, and {loaded} of {len(sample)} sampled files load"
         problems = [*run.unloadable.items(), *(m for m in run.messages.items() if run.outcomes[m[0]] != "skipped")]
-        check = Check(
+        return Check(
             passed=passed > 0 and passed >= share * len(counted) and loaded >= share * len(sample),
             found=f"{passed}/{len(counted)}",
             detail="; ".join([detail, *(f"{where}: {why}" for where, why in problems[:1])]),
         )
-        return {"locked": locked, "environment": check}
 
     def _worth(self, unit: Unit) -> float:
         """A change's share of a milestone of the coarsest size. Bundles overshoot, and strays are left over."""
