@@ -1,176 +1,154 @@
-"""The acceptance criteria say what the tests expect, and nothing that they do not."""
+"""The acceptance criteria state every graded test as a worked case. A test that they do not state is not graded."""
 
-from support.tasks import RETRIES, History, section
+from hypothesis import given
+from hypothesis import strategies as st
+from support.tasks import CLIENT, RETRIES, RETRYING, History, section
+
+from harnessforge.planning.writing.choosing import NO_ROOM, ROOM
+from harnessforge.planning.writing.claims import worked
 
 TESTS = "tests/test_client.py"
 
 
-def criteria(tmp_path, tests, before=None, targets=None):
-    history = History(tmp_path, ("Add retries", RETRIES | {TESTS: tests}), before=before and {TESTS: before})
-    history.draft.proof.targets = targets or history.draft.proof.targets
-    return section(history.write().description, "Acceptance criteria")
+def history(tmp_path, tests, before=None, targets=None, files=None):
+    change = ("Add retries", RETRIES | {TESTS: tests} | (files or {}))
+    made = History(tmp_path, change, before=before and {TESTS: before})
+    made.draft.proof.targets = targets or made.draft.proof.targets
+    return made
 
 
-def test_an_expected_text_is_quoted_exactly_and_a_forbidden_one_not_at_all(tmp_path):
+def criteria(*arguments, **options):
+    return section(history(*arguments, **options).write().description, "Acceptance criteria")
+
+
+def many_tests(count, word):
+    return "".join(f'def test_{word}_{n}():\n    assert send("{word * 30}{n}") == {n}\n' for n in range(count))
+
+
+def test_a_case_has_the_steps_and_claims_of_a_test_and_none_of_its_ceremony(tmp_path):
     tests = """
-        def test_retries_usage(out):
-            assert "Choose from {a|b}" in out, "a remark on failure"
-            assert "BytesWarning raised" not in out
-            assert TypeError not in out.errors
+        class ClientTests(TestCase):
+            @skipUnless(ONLINE, "offline")
+            def test_id(self):
+                client = Client(
+                    "a",  # any host
+                    retries=2,
+                )
+                with self.subTest(client=client):
+                    self.assertEqual(client.send("x, y"), 4, "a remark on failure")
+                with self.assertRaisesMessage(ValueError, "Gave " "up"):
+                    client.send(None)
         """
-    assert "- Retries usage. Expects the text `Choose from {a|b}`.\n" in criteria(tmp_path, tests)
-
-
-def test_a_class_of_plain_data_is_shown_with_the_value_that_depends_on_it(tmp_path):
-    tests = """
-        def test_retries_by_name():
-            class Mode(Enum):
-                FAST = "fast-value"
-
-            def helper():
-                hidden_step()
-
-            assert Client(Mode).url == "FAST"
-        """
-    assert """After `class Mode(Enum): FAST = "fast-value"`, `Client(Mode).url` is `"FAST"`.""" in criteria(
+    steps = 'client = Client("a", retries=2)\nexpect client.send("x, y") == 4\n'
+    assert f'Id.\n```\n{steps}expect client.send(None) raises ValueError with "Gave up"\n```' in criteria(
         tmp_path, tests
     )
 
 
-def test_values_that_depend_on_a_stand_in_are_not_stated(tmp_path):
-    tests = """
-        def test_retries_in_a_terminal(monkeypatch):
-            monkeypatch.setattr(sys, "stdout", None)
-            assert Client("a").url == "plain"
-        """
-    assert "- Retries in a terminal.\n" in criteria(tmp_path, tests)
+def test_new_helpers_models_and_data_are_stated_once_and_those_that_the_dev_has_are_not(tmp_path):
+    before = "def connect():\n    return visible_step()\n"
+    tests = f"""from tests.models import Host\n{before}
+class HostTests(TestCase):
+    fixtures = ["hosts"]
+    def setUp(self):
+        self.host = Host(connect())
+    def unused(self):
+        never_called()
+    def test_one(self):
+        assert self.host.tries == 1
+    def test_two(self):
+        host = self.host.copy()
+        assert host == self.host
+"""
+    files = {"tests/models.py": "class Host:\n    tries = 1\n", "tests/fixtures/hosts.json": '[\n  "a.example"\n]\n'}
+    shown = criteria(tmp_path, tests, before, files=files)
+    assert [shown.count(text) for text in ("class Host:\n  tries = 1", "Host(connect())", '"a.example"')] == [1, 1, 1]
+    assert "expect host.tries == 1" in shown and "expect host == self.host" in shown
+    assert "visible_step" not in shown and "never_called" not in shown
 
 
-def test_a_docstring_gives_the_behaviour_and_not_the_cause_of_the_bug(tmp_path):
-    tests = '''
-        def test_closes():
-            """A failed send closes the socket.
-
-            The call to `close` used to sit after the loop. The error still reaches the caller.
-            """
-        '''
-    assert "A failed send closes the socket. The error still reaches the caller.\n" in criteria(tmp_path, tests)
+def test_a_test_that_rests_on_data_too_long_to_state_is_not_graded(tmp_path):
+    tests = 'def test_page():\n    assert page() == read("page.html")\ndef test_short():\n    assert page()\n'
+    written = history(tmp_path, tests, files={"tests/data/page.html": "<p>text</p>\n" * 900}).write()
+    assert written.ungraded == {f"{TESTS}::test_page": "is too long for the description to state"}
 
 
-def test_the_row_least_like_the_others_is_among_the_examples(tmp_path):
-    rows = ", ".join(f'("a{n}", "[TEXT]")' for n in range(9))
-    tests = f'@pytest.mark.parametrize("url,shown", [{rows}, ("b", "[TEXT|INT]")])\ndef test_url(url, shown): pass\n'
-    shown = criteria(tmp_path, tests)
-    assert '`url="b", shown="[TEXT|INT]"`' in shown
-    assert shown.count("\n  - ") == 5
+def test_what_has_no_room_is_not_graded_and_every_change_keeps_its_cases(tmp_path):
+    small = {"src/net/client.py": RETRYING + "PORT = 1\n", "tests/test_port.py": many_tests(3, "port")}
+    made = History(tmp_path, ("Add retries", RETRIES | {TESTS: many_tests(200, "retry")}), ("Add a port", small))
+    written = made.write()
+    assert set(written.ungraded.values()) == {NO_ROOM} and len(written.description) < ROOM + 2000
+    for test in made.draft.proof.targets:
+        _, word, number = test.rpartition("::")[2].split("_")
+        assert (f'"{word * 30}{number}"' in written.description) == (test not in written.ungraded)
+    assert written.description.partition("### Change 2: Add a port\n")[2].count("expect send") == 3
+    (finding,) = made.check(written.description.replace("Your task", "The task"))
+    assert set(finding.tests) == set(written.ungraded)
 
 
-def test_an_unchanged_test_is_listed_only_if_the_data_that_it_expects_changed(tmp_path):
-    before = (
-        'INFO = {\n    "retries": False,\n}\ndef test_info():\n    assert f() == INFO\ndef test_other():\n    g()\n'
+def test_of_a_table_too_long_to_state_only_the_rows_shown_are_graded(tmp_path):
+    rows = "".join(f'    ("host{n}", ["{"x" * 80}"], {n + 1000}),\n' for n in range(90))
+    tests = f'@pytest.mark.parametrize("url,body,size", [\n{rows}])\ndef test_url(url, body, size):\n    f()\n'
+    targets = [f"{TESTS}::test_url[host{n}-body{n}-{n + 1000}]" for n in range(90)]
+    written = history(tmp_path, tests, targets=targets).write()
+    assert 0 < len(written.ungraded) < 80
+    assert all((f'"host{n}"' in written.description) == (t not in written.ungraded) for n, t in enumerate(targets))
+
+
+def test_rows_that_only_hand_other_data_back_stay_hidden_and_graded(tmp_path):
+    rows = "".join(f'    pytest.param("{word}", "{word}", id="bug-481"),\n' for word in ("ab", "cd", "ef", "gh"))
+    tests = (
+        f'@pytest.mark.parametrize("url,shown", [\n{rows}    ("ij", "IJ"),\n])\ndef test_url(url, shown):\n    f()\n'
     )
-    targets = [f"{TESTS}::test_info", f"{TESTS}::test_other"]
-    shown = criteria(tmp_path, before.replace("False", "None"), before, targets)
-    assert '- Info. `"retries": False` becomes `"retries": None`.' in shown
-    assert "Other" not in shown
+    written = history(tmp_path, tests).write()
+    assert '[\n  ("ab", "ab")\n  ("cd", "cd")\n  …\n  ("ij", "IJ")\n]' in written.description
+    assert written.ungraded == {}
+
+
+def test_of_a_long_test_that_the_dev_has_only_what_changes_is_stated(tmp_path):
+    before = "def test_name():\n" + "".join(f"    assert client.send({n}) == {n}\n" for n in range(30))
+    shown = criteria(tmp_path, before.replace("== 20", "== None"), before)
+    assert "The existing test `test_name` changes:" in shown and "send(3)" not in shown
+    assert "- expect client.send(20) == 20\n+ expect client.send(20) == None\n" in shown
+
+
+def test_an_unchanged_test_is_told_only_by_the_data_that_changed(tmp_path):
+    before = 'INFO = {"retries": False}\ndef test_info():\n    assert f() == INFO\ndef test_other():\n    g()\n'
+    shown = criteria(tmp_path, before.replace("False", "None"), before, [f"{TESTS}::test_info", f"{TESTS}::test_other"])
+    assert 'INFO = {"retries": None}' in shown and "f()" not in shown and "g()" not in shown
 
 
 def test_inherited_cases_stand_as_one_line(tmp_path):
     before = "class SenderMixin:\n    def test_a(self): pass\n    def test_b(self): pass\n"
     targets = [f"{TESTS}::TestRetrying::test_{name}" for name in "ab"]
     shown = criteria(tmp_path, f"{before}class TestRetrying(SenderMixin):\n    retries = 1\n", before, targets)
-    assert shown.count("\n- ") == 1 and "The existing cases of `SenderMixin` hold here too." in shown
+    assert shown.count("The existing cases of `SenderMixin` hold here too.") == 1 and "retries = 1" in shown
 
 
-def test_a_short_bare_name_and_a_text_without_words_are_left_out(tmp_path):
-    tests = r"""
-        def test_retries_closed():
-            g()
-
-        def test_retries_show_on_one_line(out):
-            assert "\\n" in out
-        """
-    shown = criteria(tmp_path, tests)
-    assert shown.count("\n- ") == 1 and "- Retries show on one line.\n" in shown
-
-
-def test_a_name_that_only_the_test_defines_is_explained_or_its_example_is_left_out(tmp_path):
-    tests = """
-        class Mode(Enum):
-            FAST = 1
-
-        class _Strict(net.Client):
-            def send(self): ...
-
-        class Opaque:
-            def __eq__(self, other): ...
-
-        @pytest.mark.parametrize("given,sent", [(Mode.FAST, "a"), (_Strict(), "b"), (Opaque(), "c")])
-        def test_retries(given, sent): pass
-        """
-    shown = criteria(tmp_path, tests)
-    assert "The test defines `class Mode(Enum): FAST = 1`." in shown
-    assert '`given=<a custom net.Client>, sent="b"`' in shown
-    assert "Opaque" not in shown
-
-
-def test_stacked_tables_give_whole_examples_in_plain_values(tmp_path):
+def test_a_docstring_gives_the_behaviour_and_neither_the_cause_nor_the_cure(tmp_path):
     tests = '''
-        @pytest.mark.parametrize("secure", [True])
-        @pytest.mark.parametrize(
-            "url,usage",
-            [
-                # ("old", "gone"),
-                ("a", textwrap.dedent("""\\
-                    one
-                    two
-                """)),
-            ],
-        )
-        def test_retries(secure, url, usage, out):
-            assert f"Usage: net {usage}" in out
+        def test_closes():
+            """A failed send closes the socket.
+
+            The call to `close` used to sit after the loop. It is set up in `__init__`. The error still reaches us.
+            """
+            send()
         '''
-    assert '- Retries. For example:\n  - `secure=True, url="a", usage="one\\ntwo\\n"`\n' in criteria(tmp_path, tests)
+    assert "A failed send closes the socket. The error still reaches us.\n```\nsend()\n" in criteria(tmp_path, tests)
 
 
-def test_rows_that_pass_before_the_change_are_no_examples(tmp_path):
-    tests = '@pytest.mark.parametrize("url", ["alpha", "beta"])\ndef test_retries(url): pass\n'
-    assert 'For example with `url="beta"`.' in criteria(tmp_path, tests, targets=[f"{TESTS}::test_retries[beta]"])
+def test_a_test_that_holds_the_solution_is_neither_stated_nor_graded(tmp_path):
+    work = "".join(f"    pause_{n} = min(longest_pause, first_pause * 2**{n})\n" for n in range(3))
+    tests = f"def test_same():\n{work}def test_pauses():\n    assert pauses()\n"
+    written = history(tmp_path, tests, files={"src/net/client.py": f"{CLIENT}def pauses():\n{work}"}).write()
+    assert list(written.ungraded) == [f"{TESTS}::test_same"] and "longest_pause" not in written.description
 
 
-def test_a_value_that_was_just_assigned_is_not_stated(tmp_path):
-    tests = 'def test_retries():\n    value = UNSET\n    assert value is UNSET\n    assert repr(value) == "UNSET"\n'
-    assert 'After `value = UNSET`, `repr(value)` is `"UNSET"`.' in criteria(tmp_path, tests)
+@given(st.text("ab ,\n#/(){}[]'\"`\\:=", max_size=60), st.sampled_from(["a.py", "a.go", "a.ts", "a.rs", "a.unknown"]))
+def test_any_text_can_be_condensed(source, path):
+    assert all(line.depth >= 0 and "\0" not in line.text for line in worked(path, source, is_test=True))
 
 
-def test_where_only_an_expected_value_changed_the_old_one_shows_what_is_new(tmp_path):
-    before = 'def test_name():\n    assert client.name == ("other-cmd", 15)\n'
-    shown = criteria(tmp_path, before.replace("-cmd", ""), before)
-    assert '`client.name` is `("other", 15)` (it was `("other-cmd", 15)`).' in shown
-
-
-def test_how_the_work_was_done_is_not_relayed(tmp_path):
-    tests = '''
-        @pytest.mark.parametrize(
-            "count",
-            [
-                # None are left. Regression for the asymmetry in `send`.
-                0,
-            ],
-        )
-        def test_retries(count):
-            """Retries are counted. The count is set up in `__init__`."""
-        '''
-    assert "- Retries are counted. For example:\n  - `count=0` (None are left)\n" in criteria(tmp_path, tests)
-
-
-def test_a_comment_on_a_row_stands_once_and_without_the_fix(tmp_path):
-    tests = """
-        def test_retries():
-            cases = [
-                # A blank body is sent only once. The pre-fix code looped on it.
-                ["", 1],
-            ]
-        """
-    shown = criteria(tmp_path, tests)
-    assert shown.count("A blank body is sent only once") == 1 and "looped" not in shown
+@given(st.text("ab ,#/(){}[]:=", min_size=1, max_size=30), st.sampled_from(["a.py", "a.go", "a.ts", "a.rs"]))
+def test_a_string_is_never_changed(text, path):
+    assert [line.text for line in worked(path, f'send(\n    "{text}",\n    1,\n)')] == [f'send("{text}", 1)']

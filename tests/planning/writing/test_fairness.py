@@ -189,9 +189,11 @@ def test_a_long_template_is_solution_and_only_its_tested_words_are_stated(tmp_pa
     assert "secret step" not in written.description
 
 
-def test_a_test_that_nothing_describes_is_not_graded(tmp_path):
+def test_a_test_whose_name_says_nothing_is_stated_by_its_case(tmp_path):
     written = write(tmp_path, f"import net\ndef test_issue_1234(a, b):\n    assert a.x() > b.y()\n{PUBLIC}")
-    assert written.ungraded == {f"{TESTS}::test_issue_1234": "checks behaviour that nothing describes"}
+    assert (
+        written.ungraded == {} and "expect a.x() > b.y()" in written.description and "1234" not in written.description
+    )
 
 
 def test_behaviour_that_the_notes_omit_is_covered_by_the_tests_own_words_and_values(tmp_path):
@@ -200,6 +202,7 @@ def test_behaviour_that_the_notes_omit_is_covered_by_the_tests_own_words_and_val
 
         def test_a():
             """An empty body is never sent again. See #4711."""
+            net.Client("a").send("")
 
         def test_length():
             client = net.Client("a")
@@ -221,17 +224,15 @@ def test_behaviour_that_the_notes_omit_is_covered_by_the_tests_own_words_and_val
     written = write(tmp_path, tests)
     criteria = section(written.description, "Acceptance criteria")
     assert "An empty body is never sent again." in criteria
-    assert 'After `client = net.Client("a")`, `client.send("four")` is `4`.' in criteria
-    assert '`body=" ", size=1` (Blank space counts too)' in criteria
-    assert "abcdef" not in criteria and "17" not in criteria
-    assert "4711" not in criteria and "assert" not in criteria
-    assert written.ungraded == {}
+    assert 'client = net.Client("a")\nexpect client.send("four") == 4' in criteria
+    assert '(" ", 1)\n  ("ab", 2)' in criteria
+    assert "4711" not in written.description
 
 
-def test_a_changed_expectation_is_stated_beside_the_old_one(tmp_path):
+def test_a_changed_expectation_is_stated(tmp_path):
     old = "def test_usage(out):\n    assert 'Usage: net [a|b]' in out.text\n    assert out.code == 0\n"
     written = write(tmp_path, old.replace("[a|b]", "{a|b}").replace("== 0", "== 2"), before={TESTS: old})
-    assert "`Usage: net [a|b]` becomes `Usage: net {a|b}`. `out.code` is `2`." in written.description
+    assert "expect 'Usage: net {a|b}' in out.text\nexpect out.code == 2" in written.description
 
 
 def test_a_handwritten_description_is_checked_in_both_directions(tmp_path):
@@ -276,7 +277,7 @@ def test_counted_calls_and_stand_ins_are_stated(tmp_path):
             mocker.patch("builtins.len")
         """
     description = write(tmp_path, tests).description
-    assert 'After `net.Client(lock).send("x")`, `lock.count` is `2`.' in description
+    assert 'net.Client(lock).send("x")\nexpect lock.count == 2' in description
     assert "stand-ins in place of `builtins.len`" in description
 
 
@@ -309,4 +310,4 @@ def test_a_guard_that_differs_from_its_visible_version_is_not_graded(tmp_path):
 def test_a_result_that_is_unpacked_differently_is_stated(tmp_path):
     old = "def test_streams(client):\n    with client.isolation() as (_, err):\n        assert err.closed\n"
     written = write(tmp_path, old.replace("err)", "err, _)"), before={TESTS: old})
-    assert "becomes `with client.isolation() as (_, err, _)`" in written.description
+    assert "with client.isolation() as (_, err, _):" in written.description

@@ -1,139 +1,207 @@
-"""Worked examples from the tables of a parametrised test. They hold values only, never the test's code."""
+"""One test as a worked case: its steps and claims, and the new test code and data that it rests on."""
 
-import ast
-import json
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from textwrap import dedent
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from harnessforge.disclosure import FileEdit
-from harnessforge.disclosure.edits import span
-from harnessforge.ecosystems.protocol import Symbol
-from harnessforge.planning.writing import brackets
-from harnessforge.planning.writing.prose import plain
+from harnessforge.disclosure import leaf, names_in
+from harnessforge.planning.writing import rows
+from harnessforge.planning.writing.condensing import Line
+from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.reach import Reach
+from harnessforge.planning.writing.testcode import Part, TestFile
 
-MAX_CASE_CHARS = 260
-MAX_ROWS = 300
-_TOKEN = re.compile(r"\w+|\W")
-MAX_TABLE_LINES = 2000
-_RECORDS = re.compile(r"(?i:tests|cases|table)\b[^=(]*=.*[\[{]\s*$|^\s*\}\{\s*$")
-_TABLE = re.compile(r"\b(?:parametrize|parameterized(?:\.expand)?|each|params)\(")
-_DEDENT = re.compile(rf"\b(?:textwrap\.)?dedent\(\s*(r?(?:{brackets.STRING})),?\s*\)", re.DOTALL)
-_ROW = re.compile(r"(?:[\w.]*param)?[(\[]")
-
-
-class Case(NamedTuple):
-    values: str
-    """Such as `value="pause", expect="Did you mean 'push'?"`."""
-    remark: str
-    """The comment above the row, or its id."""
-    columns: tuple[str, ...]
+SHORT_CHARS = 400
+"""An older test up to this size is shown whole. Of a longer one, only what changes."""
+MAX_CASE_CHARS = 6000
+MAX_SOURCE_CHARS = 200_000
+TOO_LONG = "is too long for the description to state"
+_NAMES_FILE = re.compile(r"(?i)fixture|load|open|read|path|file|dir|root|template|render|/|\.\w+[\"'`]")
+_COMMON = ("test", "tests", "fixtures", "testdata", "data", "src")
 
 
-def new_cases(reach: Reach, tests: Sequence[str]) -> list[Case]:
-    """The rows that the change wrote, the most telling first: those of targets, and those least like the others."""
-    if reach.definition is None or reach.home is None:
-        return []
-    edit = reach.home.edit
-    before = edit.old_symbols.get(reach.definition.name)
-    old = set(_cases(edit, edit.old.split("\n"), span(before), is_old=True)) if before else set()
-    known = {case.values for case in old}
-    found = _whole(list(dict.fromkeys(_cases(edit, edit.lines, span(reach.definition)))), known)
-    found = (found or list(dict.fromkeys(_records(edit, reach.definition))))[:MAX_ROWS]
-    targets = {case for case in found if _is_among(case, tests)}
-    if any(map(_plain_values, targets)):
-        # The ids tell the rows apart, and the other rows hold before the change too.
-        found = [case for case in found if case in targets]
-    waiting = {case: (case in targets, set(_TOKEN.findall(case.values))) for case in found}
-    ordered: list[Case] = []
-    seen: set[str] = set()
+class Given(NamedTuple):
+    """A helper, fixture, model or data file that the change wrote."""
 
-    def worth(case: Case) -> tuple[bool, int]:
-        is_target, tokens = waiting[case]
-        return is_target, 2 * bool(case.remark) + sum(1 if token.isalnum() else 3 for token in tokens - seen)
-
-    while waiting:
-        ordered.append(max(waiting, key=worth))
-        seen |= waiting.pop(ordered[-1])[1]
-    return ordered
+    text: str
+    place: tuple[str, int]
 
 
-def _whole(rows: list[Case], known: set[str]) -> list[Case]:
-    """The new rows. Where tables are stacked, every combination runs, so each case takes a row from each table."""
-    tables = [list(table) for _, table in groupby(rows, key=lambda row: row.columns)]
-    new = [[row for row in table if row.values not in known] for table in tables]
-    tables = [written or table for written, table in zip(new, tables, strict=True)]
-    combined = ([table[n % len(table)] for table in tables] for n in range(max(map(len, new), default=0)))
-    return [
-        Case(
-            ", ".join(row.values for row in parts),
-            next((row.remark for row in parts if row.remark), ""),
-            tuple(column for row in parts for column in row.columns),
+@dataclass(eq=False)
+class Case:
+    demands: list[Demand]
+    """More than one if several classes inherit the test."""
+    text: str = ""
+    """Empty if the Dev has the test as it is."""
+    is_revision: bool = False
+    """Whether `text` holds only what changes in a test that the Dev has."""
+    givens: list[Given] = field(default_factory=list)
+    unstated: dict[str, str] = field(default_factory=dict)
+    """The test ids that it leaves out, each with the reason."""
+
+    @property
+    def reach(self) -> Reach:
+        return self.demands[0].reach
+
+    @cached_property
+    def tests(self) -> list[str]:
+        return [test for demand in self.demands for test in demand.tests]
+
+
+class Cases:
+    """Makes the cases of one milestone. `fresh` holds the names that only the end's source has."""
+
+    def __init__(self, fresh: set[str]) -> None:
+        self._fresh = fresh
+        self._givens: dict[Part, Given | None] = {}
+
+    def of(self, demands: Sequence[Demand]) -> list[Case]:
+        """In the order of their files."""
+        groups: dict[object, list[Demand]] = {}
+        for demand in sorted(demands, key=lambda demand: (demand.reach.file.edit.path, demand.reach.line)):
+            groups.setdefault(demand.reach.own, []).append(demand)
+        return [self._case(group) for group in groups.values()]
+
+    def _case(self, demands: list[Demand]) -> Case:
+        case, own = Case(demands), demands[0].reach.own
+        if own.is_written and not all(demand.is_older for demand in demands):
+            if len(own.text) > MAX_SOURCE_CHARS:
+                return Case(demands, unstated=dict.fromkeys(case.tests, TOO_LONG))
+            _state(case, *own.versions)
+        parts = dict.fromkeys(part for demand in demands for part in [*demand.reach.parts, *self._loaded(demand.reach)])
+        case.givens = list(
+            dict.fromkeys(
+                filter(
+                    None,
+                    (
+                        self._given(p)
+                        for p in parts
+                        if not any(map(p.lies_in, [own, *(o for o in parts if o.lines > p.lines)]))
+                    ),
+                )
+            )
         )
-        for parts in combined
-    ]
+        case.givens += _data(case.reach, "\n".join([own.text, *(part.text for part in parts)]))
+        if max(len(text) for text in [case.text, *(given.text for given in case.givens)]) > MAX_CASE_CHARS:
+            case.unstated = dict.fromkeys(case.tests, TOO_LONG)
+        return case
+
+    def _loaded(self, reach: Reach) -> Iterator[Part]:
+        """The classes of helper modules that are built from new names. If one fails to load, every test does."""
+        folder = PurePosixPath(reach.file.edit.path).parent
+        for file in (file for file in reach.related[1:] if folder in PurePosixPath(file.edit.path).parents):
+            for part in file.loaded_classes:
+                if self._fresh & {site.use.text for site in file.sites(part.lines) if site.use.kind != "string"}:
+                    yield part
+
+    def _given(self, part: Part) -> Given | None:
+        if part not in self._givens:
+            self._givens[part] = _given(part) if part.is_written else None
+        return self._givens[part]
 
 
-def _cases(edit: FileEdit, lines: list[str], where: range, is_old: bool = False) -> Iterator[Case]:
-    text = "\n".join(lines[where.start - 1 : where.stop - 1])
-    for table in _TABLE.finditer(text):
-        arguments = brackets.split(text[table.start() :]).entries
-        if len(arguments) < 2:
-            continue
-        columns = re.findall(r"\w+", re.sub(r"^\w+=", "", brackets.one_line(arguments[0])[0]))
-        rows = re.sub(rf"^(?:\s|{brackets.COMMENT})*(?:\w+=)?", "", arguments[1])
-        if named := (edit.old_symbols if is_old else edit.new_symbols).get(rows):
-            rows = "\n".join(lines[named.first_line - 1 : named.last_line]).partition("=")[2].strip()
-        for row in brackets.split(rows, "([").entries if rows.startswith(("(", "[")) else []:
-            if case := _case(columns, *brackets.one_line(_DEDENT.sub(_dedented, row))):
-                yield case
-
-
-def _dedented(call: re.Match[str]) -> str:
-    try:
-        return json.dumps(dedent(ast.literal_eval(call[1])), ensure_ascii=False)
-    except (SyntaxError, ValueError):
-        return call[0]
-
-
-def _records(edit: FileEdit, test: Symbol) -> Iterator[Case]:
-    """The new rows of a table of records in a test or just above it, as is usual in Go and JavaScript."""
-    above = max(
-        (s.last_line for s in edit.symbols if s.kind == "function" and s.last_line < test.first_line), default=0
-    )
-    for line in (n for n in range(above + 1, test.last_line + 1) if _RECORDS.search(edit.lines[n - 1])):
-        table = "\n".join([edit.lines[line - 1].rstrip()[-1], *edit.lines[line : line + MAX_TABLE_LINES]])
-        for row in brackets.split(table, "[{").entries:
-            values, remark = brackets.one_line(row)
-            is_data = re.match(r"[{\[]|[\"'].*[\"']: ", values) and not re.search(r"=>|\bfunc\b|\blambda\b", values)
-            if is_data and (test.name not in edit.old_symbols or row not in edit.old) and len(values) <= MAX_CASE_CHARS:
-                yield Case(values, plain(remark), ())
-
-
-def _case(columns: list[str], row: str, remark: str) -> Case | None:
-    is_row = _ROW.match(row) and (len(columns) > 1 or row[0] not in "([")
-    entries = brackets.split(row, "([").entries if is_row else [row]
-    values = [entry for entry in entries if not re.match(r"\w+=", entry)]
-    label = next((entry[4:-1] for entry in entries if entry.startswith("id=")), "")
-    shown = ", ".join(f"{column}={value}" for column, value in zip(columns, values, strict=False))
-    is_code = re.search(r"\blambda\b|\bfor\b.*\bin\b|=>", re.sub(brackets.STRING, "", shown))
-    only_helpers = all(re.fullmatch(r"_\w+", value) for value in values)
-    if len(values) != len(columns) or not row or is_code or only_helpers or len(shown) > MAX_CASE_CHARS:
+def _given(part: Part) -> Given | None:
+    place = part.file.edit.path, min(part.lines)
+    if len(part.text) > MAX_SOURCE_CHARS:
+        return Given(part.text, place)
+    old, new = part.versions
+    is_hollow = part.is_frame and all(re.match(r"class |describe\(.*\{\}?\)?$|\}\)$", line.text) for line in new)
+    if old == new or is_hollow:
         return None
-    remark = "" if re.match(r"(?:[\w.]*\(|[\[{\"']).*[)\]},]$", remark) else remark  # a row that is commented out
-    return Case(shown, plain(remark) or re.sub(r"[-_ ]*\d{3,}[-_ ]*", " ", label).strip(), tuple(columns))
+    if _is_revision(old, new):
+        name = part.name.rpartition("/")[2].strip()
+        return Given(f"{_remark(part.file)} The existing {name} changes:\n{_changes(old, new, set())}", place)
+    owner = part.name.rpartition(".")[0]
+    if owner and part.file.edit.path.endswith(".py"):
+        new = [Line(0, f"class {owner}:"), *(line._replace(depth=line.depth + 1) for line in new)]
+    return Given(_whole(new, set()), place)
 
 
-def _is_among(case: Case, tests: Sequence[str]) -> bool:
-    """Whether the row may be that of one of these test ids. An id spells out the row's plain values, or its label."""
-    parts = _plain_values(case)
-    labels = (re.split(r"\[| :: |$", test, maxsplit=1)[1] for test in tests)
-    return any(all(part in label for part in parts) or (case.remark and case.remark in label) for label in labels)
+def _state(case: Case, old: list[Line], new: list[Line]) -> None:
+    """Writes the case's text, and notes the test ids whose rows it has no room for."""
+    if old == new:
+        return
+    case.is_revision = _is_revision(old, new)
+    table = [line for line in new if line.row is not None]
+    known = {line.text for line in old}
+    written = [row for row in table if row.text not in known]
+    implied, cut = rows.sampled(written)
+    if cut:
+        # Rows that hold before the change too must not take the room of those that do not.
+        targets = {row for test in case.tests for row in rows.rows_of(test, table)}
+        implied, cut = rows.sampled([row for row in written if row in targets])
+        cut |= set(written) - targets
+        lost = (test for test in case.tests if cut.intersection(rows.rows_of(test, table)))
+        case.unstated = dict.fromkeys(lost, "is a row of a table that is too long for the description to state")
+    case.text = _changes(old, new, implied | cut) if case.is_revision else _whole(new, implied | cut)
 
 
-def _plain_values(case: Case) -> list[str]:
-    simple = re.findall(r"(?:^|, )\w+=(?:\"([\w .-]*)\"|(None|True|False|\d+))(?=, |$)", case.values)
-    return [value for groups in simple if (value := "".join(groups))]
+def _is_revision(old: list[Line], new: list[Line]) -> bool:
+    known = {line.text for line in old}
+    size, kept = sum(len(line.text) for line in new), sum(len(line.text) for line in new if line.text in known)
+    return size > SHORT_CHARS and 2 * kept > size
+
+
+def _whole(lines: list[Line], hidden: set[Line]) -> str:
+    return _joined("  " * line.depth + ("…" if line in hidden else line.text) for line in lines)
+
+
+def _changes(old: list[Line], new: list[Line], hidden: set[Line]) -> str:
+    """As a diff, with the statement above each change. A row needs none, and one that goes is not shown."""
+    found: list[str] = []
+    shown_to = 0
+    matcher = SequenceMatcher(None, [line.text for line in old], [line.text for line in new], autojunk=False)
+    for kind, old_first, old_end, first, end in matcher.get_opcodes():
+        gone = [line for line in old[old_first:old_end] if line.row is None and len(line.text) < SHORT_CHARS]
+        if kind == "equal" or not (gone or end > first):
+            continue
+        above = [line for line in new[shown_to:first] if line.row is None][-2:]
+        found += ["…"] * (bool(found) and first - shown_to > len(above))
+        marked = [(" ", above), ("-", gone), ("+", [line for line in new[first:end] if line not in hidden])]
+        found += [f"{mark} {'  ' * line.depth}{line.text}" for mark, lines in marked for line in lines]
+        shown_to = end
+    return _joined(found)
+
+
+def _joined(lines: Iterable[str]) -> str:
+    """Of the marks for what is left out, only the last of a table stays."""
+    return re.sub(r"(?m)^( +)…\n(?=(?:\1.*\n)*?\1…$)", "", "\n".join(lines))
+
+
+def _data(reach: Reach, code: str) -> Iterator[Given]:
+    """The changed files of data that the code names, and the test's own entries in a file of snapshots."""
+    naming = "\n".join(line for line in code.split("\n") if _NAMES_FILE.search(line))
+    quoted = {word for text in re.findall(r"[\"'`]([\w./-]+)[\"'`]", naming) for word in text.split("/")}
+    for file in reach.data:
+        path = PurePosixPath(file.edit.path)
+        if path.suffix in (".snap", ".ambr"):
+            text = _snapshots(file, reach) if re.search(r"(?i)snapshot", code) and file.stem == reach.file.stem else ""
+        else:
+            is_named = quoted & {path.name, path.stem} or (
+                path.parent.name in quoted and path.parent.name not in _COMMON
+            )
+            text = _content(file) if is_named else ""
+        if text:
+            yield Given(f"{_remark(reach.file)} In the test data {path.name}:\n{text}", (str(path), 0))
+
+
+def _remark(file: TestFile) -> str:
+    return "#" if file.edit.path.endswith((".py", ".rb")) else "//"
+
+
+def _snapshots(file: TestFile, reach: Reach) -> str:
+    entries = re.split(r"(?m)^(?=exports\[|# name: )", file.edit.new)
+    title = names_in(leaf(reach.name) if leaf(reach.name).isidentifier() else re.sub(r"[%$]\w+", "", reach.name))
+    own = (entry.strip() for entry in entries if title <= names_in(entry.partition("\n")[0]))
+    return "\n".join(entry for entry in own if entry not in file.edit.old)
+
+
+def _content(file: TestFile) -> str:
+    edit = file.edit
+    if edit.old and len(edit.new) > SHORT_CHARS:
+        return "".join(line.origin + line.content for hunk in edit.hunks for line in hunk.lines).rstrip()
+    return re.sub(r"\n\s*", " ", edit.new).strip() if edit.path.endswith(".json") else edit.new.rstrip()

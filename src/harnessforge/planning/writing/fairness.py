@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harnessforge.disclosure import leaf
-from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted, is_telling
+from harnessforge.planning.writing.expectations import Expectation, expectation, is_asserted
 from harnessforge.planning.writing.messages import Messages, is_key
 from harnessforge.planning.writing.needs import Need, named_needs
 from harnessforge.planning.writing.prose import code, topic_words
-from harnessforge.planning.writing.reach import Reach, Site, Suite
+from harnessforge.planning.writing.reach import Reach, Suite
+from harnessforge.planning.writing.rows import rows_of
 from harnessforge.planning.writing.surface import Surface
+from harnessforge.planning.writing.testcode import Site
 from harnessforge.planning.writing.usage import Usage
 
 _EMPTY_WORDS = "basic simple issue bug regression case misc other works ok example foo bar gh pr ticket all main"
@@ -50,9 +52,10 @@ def demands(surface: Surface, suite: Suite, targets: Sequence[str], older: Seque
         if path not in on_load:
             on_load[path] = [need for need in _needs(surface, messages, reach.on_load) if need.kind != "internal"]
         own = _needs(surface, messages, [*reach.body, *reach.support], reach.on_load)
-        expects = expectation(reach, tests, known)
+        expects = expectation(reach, known)
         own += [Need("error", name, code(name), (name,)) for name in expects.errors if name in messages.raised]
-        is_older = not reach.changed and (only_unloadable.issuperset(tests) or expects.is_bare)
+        is_older = not reach.changed and not reach.has_new_support
+        is_older |= only_unloadable.issuperset(tests) and not (reach.changed and reach.own.is_test)
         found.append(Demand(tests, reach, expects, own, on_load[path], is_older))
     return found
 
@@ -97,12 +100,11 @@ def sealed_tests(surface: Surface, found: list[Demand], guards: Sequence[str], a
     return sealed if new and 3 * sum(test not in sealed for test in new) >= len(new) else {}
 
 
-def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> dict[str, str]:
+def unfair_tests(found: list[Demand], announced: set[str]) -> dict[str, str]:
     """The tests to stop grading, each with its reason.
 
     A test that pins a private detail goes, unless the detail is new and has to be told anyway: its module imports it
-    on loading, or upstream's notes name it (`announced`). A test also goes if neither it nor upstream's words
-    (`topics`) say what it is about. Older tests go with the last new one: alone, they would grade next to nothing.
+    on loading, or upstream's notes name it (`announced`).
     """
     if all(map(_needs_only_a_rename, found)):
         return {test: "needs only a new name for existing code" for demand in found for test in demand.tests}
@@ -112,31 +114,38 @@ def unfair_tests(found: list[Demand], announced: set[str], topics: set[str]) -> 
         pinned = [n for n in demand.needs if n.private and n.subject not in told]
         if pinned := [n for n in pinned if n.kind == "internal" or leaf(n.subject) not in announced]:
             unfair |= dict.fromkeys(demand.tests, f"pins the private detail {pinned[0].subject}")
-        elif _is_silent(demand, topics):
-            unfair |= dict.fromkeys(demand.tests, "checks behaviour that nothing describes")
-    new = [demand.tests[0] for demand in found if not demand.is_older]
-    if new and all(test in unfair for test in new):
-        return {test: "is an older test, and no new one is left" for demand in found for test in demand.tests} | unfair
     return unfair
+
+
+def orphans(found: list[Demand], ungraded: dict[str, str]) -> dict[str, str]:
+    """Older tests go with the last new one: alone, they would grade next to nothing."""
+    new = [test for demand in found if not demand.is_older for test in demand.tests]
+    if new and all(test in ungraded for test in new):
+        return {test: "is an older test, and no new one is left" for demand in found for test in demand.tests}
+    return {}
 
 
 def _needs_only_a_rename(demand: Demand) -> bool:
     """If that holds for every target, an alias solves the milestone, however large upstream's change was."""
     renames = [need for need in demand.all_needs if need.kind == "renamed"]
-    as_before = not demand.reach.is_new and demand.expects.is_bare
+    unseen = (site.use for site in demand.reach.body if (site.use.text, site.use.kind) not in site.file.old_uses)
+    as_before = not demand.reach.is_new and {leaf(use.text) for use in unseen} <= {leaf(n.subject) for n in renames}
     return bool(renames) and renames == demand.all_needs and as_before
-
-
-def _is_silent(demand: Demand, topics: set[str]) -> bool:
-    """An unchanged test is in the Dev's workspace, and so speaks for itself."""
-    if not demand.reach.changed or demand.needs or not demand.expects.is_bare:
-        return False
-    named = demand.topics
-    used = topic_words(" ".join(site.use.text for site in demand.reach.body if site.is_written))
-    explains_itself = demand.reach.is_new and len(named) >= 3 and is_telling(demand.expects.title)
-    return not (explains_itself or named & topics or len(used & topics) >= 3)
 
 
 def rewritten_guards(suite: Suite, guards: Sequence[str]) -> dict[str, str]:
     """A Dev who satisfies the version in the workspace may fail the hidden one, and nothing tells them so."""
-    return {test: "differs from the version that the Dev can see" for test in guards if suite.is_rewritten(test)}
+    return {test: "differs from the version that the Dev can see" for test in guards if _is_rewritten(suite, test)}
+
+
+def _is_rewritten(suite: Suite, test: str) -> bool:
+    """Where only rows of its table changed, a test id that stands for none of those is as it was."""
+    for part in suite.rewritten_parts(test):
+        old, new = part.versions
+        steps = [[line.text for line in lines if line.row is None] for lines in (old, new)]
+        known = {line.text for line in old}
+        if steps[0] != steps[1] or any(
+            row.text not in known for row in rows_of(test, [n for n in new if n.row is not None])
+        ):
+            return True
+    return False

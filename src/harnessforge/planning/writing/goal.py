@@ -39,7 +39,8 @@ def changes(accounts: list[Account], surface: Surface, demands: list[Demand], se
         title = [Passage(account.title)] if account.title and account.source_lines else []
         if title and not entries and not topic_words(account.title) & (topic_words(around) - topic_words(_VERBS)):
             title = [replace(p, example="") for p in account.body[:1] if _concerns([p], around)] or title
-        found += entries or _entries(description.safe(title, secrets))
+        told = entries or _entries(description.safe(title, secrets))
+        found += [[replace(passage, commit=account.commit) for passage in entry] for entry in told]
     return _without_reverted(list({change[0].text: change for change in found}.values()))
 
 
@@ -112,6 +113,22 @@ def goal(title: str, found: list[Change], demands: list[Demand], project: str) -
         return description.paragraphs([replace(first, text=f"Your task is to {order}"), *rest])
     order = _imperative(title) or f"change {project} so that it behaves as described below"
     return f"Your task is to {order}.\n\n{description.paragraphs(found[0])}"
+
+
+def change_of(demand: Demand, found: list[Change], accounts: list[Account]) -> int:
+    """The place in `found` of the change that a test is about; past its end for none.
+
+    It is one of the commit that wrote most of the test. If that commit lists none, they must have words in common.
+    """
+    reach = demand.reach
+    parts = [reach.own] if reach.changed else reach.parts
+    lines = {p.file.edit.lines[n - 1].strip() for p in parts for n in p.lines & p.file.edit.added}
+    author = max(accounts, key=lambda account: sum(map(len, lines & account.test_lines)), default=None)
+    own = [n for n, change in enumerate(found) if author and change[0].commit == author.commit]
+    words = demand.topics | topic_words(" ".join([demand.expects.doc, *(need.subject for need in demand.needs)]))
+    shared = {n: len(words & topic_words(" ".join(p.text for p in found[n]))) for n in own or range(len(found))}
+    best = max(shared, key=shared.__getitem__, default=len(found))
+    return best if own or shared.get(best, 0) > 1 else len(found)
 
 
 def leaves_out(told: str, demand: Demand) -> bool:

@@ -75,10 +75,10 @@ class Secrets:
         dense = _dense(text)
         yield from (f"holds a line of the solution: {line}" for line in self._solution if line in dense)
 
-    def solves(self, text: str) -> bool:
-        """Whether `text` holds a line of the solution."""
+    def solves(self, text: str, lines: int = 1) -> bool:
+        """Whether `text` holds so many lines of the solution."""
         dense = _dense(text)
-        return any(line in dense for line in self._solution)
+        return len({line for line in self._solution if line in dense}) >= lines
 
     def kept(self, text: str) -> str:
         """A passage with each source file named by its import path, and without the sentences that leak."""

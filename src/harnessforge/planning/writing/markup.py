@@ -34,6 +34,8 @@ class Passage:
     """The title of its section, or the object that it documents."""
     example: str = ""
     """The code block that follows it."""
+    commit: str = ""
+    """The one that wrote it, if it tells of a change."""
 
 
 def passages(document: str) -> list[Passage]:

@@ -65,6 +65,8 @@ class Account:
     withdrawn: set[str] = field(default_factory=set)
     """The notes and docs that it rewrote or took out."""
     docs: list[Passage] = field(default_factory=list)
+    test_lines: set[str] = field(default_factory=set)
+    """The lines that it wrote in files with tests, without their margins."""
 
 
 def read_accounts(store: Store, ecosystem: Ecosystem, commits: Sequence[str]) -> list[Account]:
@@ -128,6 +130,8 @@ def _read_files(account: Account, edits: list[FileEdit]) -> None:
     )
     for edit in edits:
         role, is_code = edit.ecosystem.role(edit.path), edit.ecosystem.is_code(edit.path)
+        if edit.ecosystem.holds(edit.path, "test"):
+            account.test_lines |= {edit.lines[n - 1].strip() for n in edit.added}
         if role != "test" and is_release_notes(edit.path):
             notes.append(edit)
         elif role == "docs" and re.search(rf"{_TEXT_FILE}$", edit.path):

@@ -1,96 +1,14 @@
 """The test code that one test relies on: its body, parameters, fixtures, helpers and what its module loads."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from harnessforge.disclosure import FileEdit, leaf, names_in
 from harnessforge.disclosure.edits import span
-from harnessforge.ecosystems.protocol import Ecosystem, Role, Symbol, Use
+from harnessforge.ecosystems.protocol import Ecosystem, Role, Symbol
+from harnessforge.planning.writing.testcode import Part, Site, TestFile
 from harnessforge.records.store import Store
-
-MAX_DATA_LINES = 2000
-
-
-class Site(NamedTuple):
-    """One use in test code."""
-
-    use: Use
-    file: "TestFile"
-
-    @property
-    def line(self) -> str:
-        return self.file.edit.lines[self.use.line - 1]
-
-    @property
-    def is_written(self) -> bool:
-        """Whether the change wrote it."""
-        return self.use.line in self.file.edit.added or (self.use.text, self.use.kind) not in self.file.old_uses
-
-
-class TestFile:
-    __test__ = False
-
-    def __init__(self, edit: FileEdit) -> None:
-        self.edit = edit
-        self.stem = PurePosixPath(edit.path).name.partition(".")[0]
-        self.old_uses = {(use.text, use.kind) for use in (edit.uses if edit.old == edit.new else edit.old_uses)}
-        self.by_line: defaultdict[int, list[Use]] = defaultdict(list)
-        for use in edit.uses if edit.ecosystem.is_code(edit.path) else self._data():
-            if use.kind != "comment" and 0 < use.line <= len(edit.lines):
-                self.by_line[use.line].append(use)
-        self.by_leaf: defaultdict[str, list[Symbol]] = defaultdict(list)
-        for symbol in edit.symbols:
-            if symbol.kind != "import":
-                self.by_leaf[leaf(symbol.name)].append(symbol)
-
-    def _data(self) -> list[Use]:
-        return [Use(self.edit.lines[n - 1].strip(), "string", n) for n in sorted(self.edit.added)[:MAX_DATA_LINES]]
-
-    def sites(self, lines: Iterable[int]) -> list[Site]:
-        return [Site(use, self) for line in sorted(lines) for use in self.by_line.get(line, ())]
-
-    def body(self, symbol: Symbol) -> set[int]:
-        """The lines of a definition. Of a class, those that run without one of its methods being called."""
-        lines = set(span(symbol))
-        if symbol.kind == "class":
-            for method in self.edit.symbols:
-                inside = method.kind == "function" and method.name.startswith(f"{symbol.name}.")
-                if inside and not re.match(r"(?i:set_?up|tear_?down)|__", leaf(method.name)):
-                    lines -= set(span(method))
-        return lines
-
-    @cached_property
-    def replaced(self) -> set[int]:
-        """The new lines that stand where the change took others out."""
-        hunks = (hunk.lines for hunk in self.edit.hunks if any(line.origin == "-" for line in hunk.lines))
-        return {line.new_lineno for lines in hunks for line in lines if line.origin == "+"}
-
-    @cached_property
-    def aliases(self) -> list[tuple[str, str]]:
-        """Each name that the file imports under another, with that one."""
-        lines = dict.fromkeys(site.line for site in self.code if site.use.kind == "import")
-        imports = [*lines, *(symbol.signature for symbol in self.edit.symbols if symbol.kind == "import")]
-        return re.findall(r"(\w+) as (\w+)", " ".join(imports))
-
-    @cached_property
-    def code(self) -> list[Site]:
-        """All that a compiler must resolve before any test can run."""
-        return [site for site in self.sites(self.by_line) if site.use.kind != "string"]
-
-    @cached_property
-    def on_load(self) -> list[Site]:
-        """What runs when the file is imported. A failure here fails every test in it."""
-        lines = set(self.by_line)
-        for symbol in self.edit.symbols:
-            if symbol.kind == "function":
-                declared = (n for n in span(symbol) if leaf(symbol.name) in self.edit.lines[n - 1])
-                lines -= set(range(next(declared, symbol.first_line), symbol.last_line + 1))
-        return [site for site in self.sites(lines) if site.use.kind != "string"]
 
 
 @dataclass
@@ -99,6 +17,13 @@ class Reach:
 
     file: TestFile
     name: str
+    own: Part
+    related: list[TestFile]
+    """Its file, and the helper files that it may use."""
+    data: list[TestFile]
+    """The changed test files near it that it does not import."""
+    parts: list[Part] = field(default_factory=list)
+    """The definitions that it uses, directly or through another, and the suites around it."""
     home: TestFile | None = None
     """The file that defines it, which for an inherited test may be another."""
     definition: Symbol | None = None
@@ -106,19 +31,26 @@ class Reach:
     """The uses in the test itself, decorators included."""
     support: list[Site] = field(default_factory=list)
     on_load: list[Site] = field(default_factory=list)
-    changed: bool = False
-    """Whether the change wrote any of the test itself."""
+
+    @property
+    def changed(self) -> bool:
+        """Whether the change wrote any of the test itself."""
+        return self.own.is_written
+
+    @property
+    def has_new_support(self) -> bool:
+        return any(part.is_written for part in self.parts)
 
     @property
     def is_new(self) -> bool:
-        return not (self.home and self.definition and self.definition.name in self.home.edit.old_symbols)
+        return not self.own.old_lines
 
     @property
     def line(self) -> int:
         """Where it stands in its own file, or where its class does."""
         symbols = self.file.edit.new_symbols
         found = symbols.get(self.name) or symbols.get(self.name.rpartition(".")[0])
-        return found.first_line if found else 0
+        return found.first_line if found else min(self.own.lines)
 
     @property
     def newly_inherited_from(self) -> str:
@@ -162,15 +94,13 @@ class Suite:
             self._reaches[place] = self._follow(*place)
         return self._reaches[place]
 
-    def is_rewritten(self, test: str) -> bool:
-        """Whether the start has the test too, and the change replaced lines of it or of what it relies on."""
-        if PurePosixPath(self._ecosystem.locate_test(test)[0]) not in self._changed:
-            return False
+    def rewritten_parts(self, test: str) -> list[Part]:
+        """If the start has the test too: where the change took lines out of it, or out of what it relies on."""
+        if PurePosixPath(self._ecosystem.locate_test(test)[0]) not in self._changed or self.reach(test).is_new:
+            return []
         reach = self.reach(test)
-        if reach.is_new or reach.home is None or reach.definition is None:
-            return False
-        cut = not reach.home.edit.removed.isdisjoint(span(reach.home.edit.old_symbols[reach.definition.name]))
-        return cut or any(site.use.line in site.file.replaced for site in reach.support)
+        parts = [reach.own, *reach.parts] if reach.definition or reach.own.is_test else []
+        return [part for part in parts if not part.file.edit.removed.isdisjoint(part.old_lines)]
 
     def _file(self, path: str) -> TestFile:
         if path not in self._files:
@@ -194,22 +124,28 @@ class Suite:
         paths += [path for path in siblings if self._store.entry(self._end, path)]
         return [self._file(path) for path in dict.fromkeys(paths) if path != file.edit.path]
 
+    def _data(self, test_file: str) -> list[TestFile]:
+        folder = PurePosixPath(test_file).parent
+        near = (path for path in self._changed if folder in path.parents or path.parts[:1] == folder.parts[:1])
+        is_data = (p for p in near if not self._ecosystem.is_code(str(p)) or {"fixtures", "testdata"} & set(p.parts))
+        return [self._file(str(path)) for path in is_data]
+
     def _follow(self, path: str, name: str) -> Reach:
         file = self._file(path)
         if path not in self._related:
             self._related[path] = [file, *self._helpers(file)]
         files = self._related[path]
-        reach = Reach(file, name)
+        home, definition = _definition(files, name)
+        own = home.part(definition, is_test=True) if definition else file.unparsed(leaf(name).strip())
+        reach = Reach(file, name, own, files, self._data(path), home=home, definition=definition)
         for other in (other for other in files if other.edit.added):
             reach.on_load += other.code if self._ecosystem.compiled_with(path, other.edit.path) else other.on_load
-        home, reach.definition = _definition(files, name)
-        reach.home = home
-        lines = set(span(reach.definition) if reach.definition else file.edit.added)
-        reach.body = home.sites(lines)
-        reach.changed = home.edit.touches(reach.definition) if reach.definition else bool(lines)
+        reach.body = home.sites(own.lines if own.is_test else file.edit.added)
         owner = file.edit.new_symbols.get(name.rpartition(".")[0])
-        implicit = [(f, s) for f in files for s in f.edit.symbols if "autouse" in f.edit.lines[s.first_line - 1]]
-        reach.support = _closure(files, reach.body, [(file, owner), *implicit] if owner else implicit)
+        suites = [s for s in file.edit.symbols if s == owner or name.startswith(f"{s.name.rstrip()}: ")]
+        implicit = [f.part(s) for f in files for s in f.edit.symbols if "autouse" in f.edit.lines[s.first_line - 1]]
+        reach.parts = _closure(files, reach.body, [*map(file.part, suites), *implicit])
+        reach.support = [site for part in reach.parts for site in part.file.sites(part.lines)]
         for helper in files[1:]:
             if not self._ecosystem.is_code(helper.edit.path):
                 reach.support += helper.sites(helper.edit.added)
@@ -227,21 +163,16 @@ def _definition(files: list[TestFile], name: str) -> tuple[TestFile, Symbol | No
     return max(found, key=lambda pair: pair[1].name.partition(".")[0] in bases, default=(own, None))
 
 
-def _closure(files: list[TestFile], body: list[Site], roots: list[tuple[TestFile, Symbol]]) -> list[Site]:
-    """The uses in every definition that `body` or a root names, directly or through another."""
-    seen = {(file, symbol) for file, symbol in roots}
-    found = [site for file, symbol in roots for site in file.sites(file.body(symbol))]
-    waiting = [*body, *found]
+def _closure(files: list[TestFile], body: list[Site], roots: list[Part]) -> list[Part]:
+    """The roots, and every definition that `body` or a root names, directly or through another."""
+    found = dict.fromkeys(roots)
+    waiting = [*body, *(site for part in roots for site in part.file.sites(part.lines))]
     while waiting:
-        site = waiting.pop()
-        for file, symbol in _named(files, site):
-            if (file, symbol) not in seen:
-                seen.add((file, symbol))
-                is_suite = symbol.kind == "class" and re.search(r"Test|Mixin", symbol.name)
-                sites = file.sites(file.body(symbol) if is_suite else span(symbol))
-                found += sites
-                waiting += sites
-    return found
+        for file, symbol in _named(files, waiting.pop()):
+            if (part := file.part(symbol)) not in found:
+                found[part] = None
+                waiting += file.sites(part.lines)
+    return list(found)
 
 
 def _named(files: list[TestFile], site: Site) -> list[tuple[TestFile, Symbol]]:

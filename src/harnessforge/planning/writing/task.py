@@ -7,19 +7,31 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from harnessforge.ecosystems.protocol import Ecosystem
-from harnessforge.planning.writing import description, details, goal
-from harnessforge.planning.writing.criteria import criteria
-from harnessforge.planning.writing.fairness import Demand, demands, rewritten_guards, sealed_tests, unfair_tests
+from harnessforge.planning.writing import description, details, goal, labels
+from harnessforge.planning.writing.cases import Case, Cases
+from harnessforge.planning.writing.choosing import Choice, choose
+from harnessforge.planning.writing.criteria import LEAD, criteria
+from harnessforge.planning.writing.fairness import (
+    Demand,
+    demands,
+    orphans,
+    rewritten_guards,
+    sealed_tests,
+    unfair_tests,
+)
 from harnessforge.planning.writing.goal import Change
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.notes import Account, announced
-from harnessforge.planning.writing.prose import code, topic_words
+from harnessforge.planning.writing.prose import code
 from harnessforge.planning.writing.reach import Suite
 from harnessforge.planning.writing.surface import Surface, is_private
 from harnessforge.records.plan import Proof
 from harnessforge.records.store import Store
+
+SOLUTION_LINES = 3
+"""A test may share a line or two with the source by chance. With more, it does the work itself."""
 
 
 class Draft(NamedTuple):
@@ -63,17 +75,30 @@ class Task:
         return demands(self.surface, self._suite, self.draft.proof.targets, self.draft.proof.import_targets)
 
     @cached_property
-    def ungraded(self) -> dict[str, str]:
-        told = [text for a in self.accounts for text in (a.title, *(p.text for p in [*a.notes, *a.docs]))]
-        guards = rewritten_guards(self._suite, self.draft.proof.guards)
+    def _unfair(self) -> dict[str, str]:
         names = announced(self.accounts)
         sealed = sealed_tests(self.surface, self._demands, self.draft.proof.guards, names)
-        rest = [demand for demand in self._demands if demand.tests[0] not in sealed]
-        return guards | sealed | unfair_tests(rest, names, topic_words(" ".join(told)))
+        return sealed | unfair_tests([demand for demand in self._demands if demand.tests[0] not in sealed], names)
+
+    @cached_property
+    def _choice(self) -> Choice:
+        fair = [demand for demand in self._demands if demand.tests[0] not in self._unfair]
+        secrets = Secrets(self.surface, [need for demand in fair for need in demand.all_needs], self.accounts)
+        changes = goal.changes(self.accounts, self.surface, fair, secrets)
+        return choose(
+            Cases(self.surface.fresh).of(fair),
+            lambda case: goal.change_of(case.demands[0], changes, self.accounts),
+            lambda text: secrets.solves(text, SOLUTION_LINES),
+        )
+
+    @cached_property
+    def ungraded(self) -> dict[str, str]:
+        targets = self._unfair | self._choice.ungraded
+        return rewritten_guards(self._suite, self.draft.proof.guards) | orphans(self._demands, targets) | targets
 
     @cached_property
     def graded(self) -> list[Demand]:
-        return [demand for demand in self._demands if demand.tests[0] not in self.ungraded]
+        return [demand for demand in self._demands if any(test not in self.ungraded for test in demand.tests)]
 
     @cached_property
     def needs(self) -> list[Need]:
@@ -123,8 +148,15 @@ class Task:
 
     @cached_property
     def criteria(self) -> str:
-        changed = {found.called for found in self.surface.touched if found.symbol.kind == "function"}
-        return criteria(self.graded, self.secrets, changed)
+        return criteria(self._choice, self.secrets, self._heading)
+
+    def _heading(self, case: Case) -> tuple[int, str]:
+        if len(self.changes) < 2:
+            return 0, ""
+        place = goal.change_of(case.demands[0], self.changes, self.accounts)
+        if place == len(self.changes):
+            return place, "Further behaviour"
+        return place, f"Change {place + 1}: {labels.shortened(self.changes[place][0].text)}"
 
     @cached_property
     def description(self) -> str:
@@ -132,7 +164,7 @@ class Task:
 
     def findings(self, text: str, among: Sequence[Demand] | None = None) -> list[Finding]:
         """What is unfair about `text` as this task's description, for all its targets unless `among` names some."""
-        among = self._demands if among is None else among
+        is_whole, among = among is None, self._demands if among is None else among
         words = _words(text)
         lacking: dict[str, list[str]] = {}
         for demand in among:
@@ -147,8 +179,15 @@ class Task:
             )
             for statement, tests in lacking.items()
         ]
+        if is_whole and LEAD in text and (unstated := self._choice.ungraded):
+            # An edit of the written description. One written from nothing speaks for its tests in its own way.
+            tests = tuple(unstated)
+            found.append(Finding("missing", f"The description has no case for {tests[0]}.", tests))
         secrets = Secrets(self.surface, [need for d in among for need in d.all_needs], self.accounts)
-        return found + [Finding("leak", f"The description {leak}.") for leak in dict.fromkeys(secrets.given_away(text))]
+        stated = "\n".join(part for case in self._choice.stated for part in [case.text, *(g.text for g in case.givens)])
+        quoted = {line.strip() for line in stated.split("\n")}
+        rest = "\n".join(line for line in text.split("\n") if line.strip() not in quoted)
+        return found + [Finding("leak", f"The description {leak}.") for leak in dict.fromkeys(secrets.given_away(rest))]
 
     def test_lines_in(self, text: str) -> list[str]:
         """The assertions of the hidden tests that `text` quotes."""

@@ -4,8 +4,8 @@ import re
 
 from harnessforge.disclosure import leaf, names_in
 from harnessforge.planning.writing import brackets
-from harnessforge.planning.writing.reach import Site
 from harnessforge.planning.writing.surface import Surface
+from harnessforge.planning.writing.testcode import Site
 
 
 class Usage:

@@ -1,0 +1,176 @@
+"""A file of test code before and after a change, and the parts that it is made of."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from harnessforge.disclosure import FileEdit, leaf
+from harnessforge.disclosure.edits import span
+from harnessforge.ecosystems.protocol import Symbol, Use
+from harnessforge.planning.writing.claims import worked
+from harnessforge.planning.writing.condensing import Line
+
+MAX_DATA_LINES = 2000
+
+
+class Site(NamedTuple):
+    """One use in test code."""
+
+    use: Use
+    file: "TestFile"
+
+    @property
+    def line(self) -> str:
+        return self.file.edit.lines[self.use.line - 1]
+
+    @property
+    def is_written(self) -> bool:
+        """Whether the change wrote it."""
+        return self.use.line in self.file.edit.added or (self.use.text, self.use.kind) not in self.file.old_uses
+
+
+class TestFile:
+    __test__ = False
+
+    def __init__(self, edit: FileEdit) -> None:
+        self.edit = edit
+        self.stem = PurePosixPath(edit.path).name.partition(".")[0]
+        self.old_uses = {(use.text, use.kind) for use in (edit.uses if edit.old == edit.new else edit.old_uses)}
+        self._parts: dict[tuple[Symbol, bool], Part] = {}
+        self.by_line: defaultdict[int, list[Use]] = defaultdict(list)
+        for use in edit.uses if edit.ecosystem.is_code(edit.path) else self._data():
+            if use.kind != "comment" and 0 < use.line <= len(edit.lines):
+                self.by_line[use.line].append(use)
+        self.by_leaf: defaultdict[str, list[Symbol]] = defaultdict(list)
+        for symbol in edit.symbols:
+            if symbol.kind != "import":
+                self.by_leaf[leaf(symbol.name)].append(symbol)
+
+    def _data(self) -> list[Use]:
+        return [Use(self.edit.lines[n - 1].strip(), "string", n) for n in sorted(self.edit.added)[:MAX_DATA_LINES]]
+
+    def sites(self, lines: Iterable[int]) -> list[Site]:
+        return [Site(use, self) for line in sorted(lines) for use in self.by_line.get(line, ())]
+
+    def part(self, symbol: Symbol, is_test: bool = False) -> "Part":
+        if (symbol, is_test) not in self._parts:
+            edit, before = self.edit, self.edit.old_symbols.get(symbol.name)
+            old = _own_lines(before, edit.old_symbols.values()) if before else frozenset()
+            part = Part(self, symbol.name, _own_lines(symbol, edit.symbols), old, is_test, _is_suite(symbol))
+            self._parts[symbol, is_test] = part
+        return self._parts[symbol, is_test]
+
+    def unparsed(self, name: str) -> "Part":
+        """A test that has no definition of its own, such as one that a macro makes. At worst, it is the whole file."""
+        lines, old = _around(self.edit.lines, name), _around(self.old_lines, name)
+        return Part(self, name, lines, old, is_test=True) if lines and name else self._whole
+
+    @cached_property
+    def _whole(self) -> "Part":
+        lines, old = (frozenset(range(1, len(found) + 1)) for found in (self.edit.lines, self.old_lines))
+        return Part(self, self.stem, lines, old)
+
+    @cached_property
+    def old_lines(self) -> list[str]:
+        return self.edit.old.split("\n")
+
+    @cached_property
+    def loaded_classes(self) -> list["Part"]:
+        """The new and changed ones, if the file is a module that runs as it is imported."""
+        found = (s for s in self.edit.symbols if s.kind == "class" and "." not in s.name and not _is_suite(s))
+        is_compiled = self.edit.ecosystem.compiled_with(self.edit.path, self.edit.path)
+        return [] if is_compiled else [self.part(symbol) for symbol in found if self.edit.touches(symbol)]
+
+    @cached_property
+    def aliases(self) -> list[tuple[str, str]]:
+        """Each name that the file imports under another, with that one."""
+        lines = dict.fromkeys(site.line for site in self.code if site.use.kind == "import")
+        imports = [*lines, *(symbol.signature for symbol in self.edit.symbols if symbol.kind == "import")]
+        return re.findall(r"(\w+) as (\w+)", " ".join(imports))
+
+    @cached_property
+    def code(self) -> list[Site]:
+        """All that a compiler must resolve before any test can run."""
+        return [site for site in self.sites(self.by_line) if site.use.kind != "string"]
+
+    @cached_property
+    def on_load(self) -> list[Site]:
+        """What runs when the file is imported. A failure here fails every test in it."""
+        lines = set(self.by_line)
+        for symbol in self.edit.symbols:
+            if symbol.kind == "function":
+                declared = (n for n in span(symbol) if leaf(symbol.name) in self.edit.lines[n - 1])
+                lines -= set(range(next(declared, symbol.first_line), symbol.last_line + 1))
+        return [site for site in self.sites(lines) if site.use.kind != "string"]
+
+
+@dataclass(eq=False)
+class Part:
+    """A test, or something that tests rest on, in both versions of its file."""
+
+    file: TestFile
+    name: str
+    lines: frozenset[int]
+    old_lines: frozenset[int]
+    is_test: bool = False
+    is_frame: bool = False
+    """Whether it is a suite without its tests."""
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(self.file.edit.lines[n - 1] for n in sorted(self.lines))
+
+    @cached_property
+    def old_text(self) -> str:
+        return "\n".join(self.file.old_lines[n - 1] for n in sorted(self.old_lines))
+
+    @cached_property
+    def is_written(self) -> bool:
+        edit = self.file.edit
+        return not (self.old_lines and edit.added.isdisjoint(self.lines) and edit.removed.isdisjoint(self.old_lines))
+
+    @cached_property
+    def versions(self) -> tuple[list[Line], list[Line]]:
+        """The old and the new, as steps and claims."""
+        path = self.file.edit.path
+        return worked(path, self.old_text, self.is_test), worked(path, self.text, self.is_test)
+
+    def lies_in(self, other: "Part") -> bool:
+        return self.file is other.file and self.lines <= other.lines
+
+
+def _own_lines(symbol: Symbol, symbols: Iterable[Symbol]) -> frozenset[int]:
+    """Of a suite, those that run without one of its tests or methods being called. Of anything else, all."""
+    lines = set(span(symbol))
+    inside = f"{symbol.name}." if symbol.kind == "class" else f"{symbol.name.rstrip()}: "
+    for inner in symbols if _is_suite(symbol) else ():
+        is_hook = symbol.kind == "class" and re.match(r"(?i:set_?up|tear_?down)|__", leaf(inner.name))
+        if inner.kind == "function" and inner.name.startswith(inside) and not is_hook:
+            lines -= set(span(inner))
+    return frozenset(lines)
+
+
+def _is_suite(symbol: Symbol) -> bool:
+    if symbol.kind == "class":
+        return bool(re.search(r"Test|Mixin", symbol.name))
+    return bool(re.match(r"(?:describe|suite)\b", symbol.signature))
+
+
+def _around(lines: list[str], name: str) -> frozenset[int]:
+    """The lines from the first that declares or passes `name` to the end of its indented block."""
+    naming = re.compile(rf"(?:^\s*|\b(?:fn|void|def|fun) |[(,\"'`] ?){re.escape(name)}\b(?! ?[.:])")
+    first = next(
+        (n for n, line in enumerate(lines) if naming.search(line) and not re.match(r"\s*(?:use|//|#)", line)), None
+    )
+    if first is None:
+        return frozenset()
+    margin, last = len(lines[first]) - len(lines[first].lstrip()), first
+    for number, line in enumerate(lines[first + 1 :], first + 1):
+        if line[: margin + 1].strip() and not re.match(rf"\s{{{margin}}}(?:[)\]}}{{]|end\b)", line):
+            break
+        last = number if line.strip() else last
+    return frozenset(range(first + 1, last + 2))
