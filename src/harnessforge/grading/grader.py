@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec.structs import replace
@@ -33,8 +34,8 @@ class Grader:
 
     def __init__(self, store: Store, ecosystem: Ecosystem, sandboxes: Sandboxes, settings: GradingSettings) -> None:
         self.store, self.ecosystem, self.sandboxes, self.settings = store, ecosystem, sandboxes, settings
-        self._slots = _slots(settings.jobs or _cores())
-        self._running: dict[Path, threading.Lock] = {}
+        self._slots = _slots(runs_at_once(settings))
+        self._running: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()
 
     @classmethod
     def for_chain(cls, forge: Forge, name: str, language: str) -> "Grader":
@@ -169,8 +170,9 @@ def _recall(path: Path) -> TestRun | None:
         return None
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def runs_at_once(settings: GradingSettings) -> int:
+    """By default, one for each core that this process may use."""
+    return settings.jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
 
 
 @cache

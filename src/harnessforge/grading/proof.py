@@ -111,8 +111,17 @@ class Trial:
             seconds=round(ends[0].seconds, 1),
         )
         if not proof.targets:
-            raise _no_target(ungraded, [path for path in self.affected if path in ends[0].unloadable])
+            raise self._no_target(ungraded, [path for path in self.affected if path in ends[0].unloadable])
         return proof
+
+    def _no_target(self, ungraded: Mapping[str, str], unloadable: Sequence[str]) -> UnprovedError:
+        if unloadable:
+            return UnprovedError(ENVIRONMENT_BROKEN, f"{unloadable[0]} {ungraded[unloadable[0]]}")
+        locate = self.grader.ecosystem.locate_test
+        unsteady = {f"{'::'.join(locate(test))} ({why})" for test, why in ungraded.items() if why in (FLAKY, HANGS)}
+        if unsteady:
+            return UnprovedError("flaky or hanging tests", ", ".join(sorted(unsteady)[:5]))
+        return UnprovedError(NO_FAILING_TEST, "no test fails at the start and passes at the end")
 
     def _verdict(self, test: str, starts: Sequence[TestRun], ends: Sequence[TestRun]) -> str:
         after = {end.outcomes.get(test, "missing") for end in ends}
@@ -178,14 +187,6 @@ def _finished(run: TestRun) -> TestRun:
 
 def _hanging(proof: Proof) -> list[str]:
     return [test for test, why in proof.ungraded.items() if why == HANGS]
-
-
-def _no_target(ungraded: Mapping[str, str], unloadable: Sequence[str]) -> UnprovedError:
-    if unloadable:
-        return UnprovedError(ENVIRONMENT_BROKEN, f"{unloadable[0]} {ungraded[unloadable[0]]}")
-    if unsteady := {f"{test.partition('[')[0]} ({why})" for test, why in ungraded.items() if why in (FLAKY, HANGS)}:
-        return UnprovedError("flaky or hanging tests", ", ".join(sorted(unsteady)[:5]))
-    return UnprovedError(NO_FAILING_TEST, "no test fails at the start and passes at the end")
 
 
 def without(proof: Proof, ungraded: Mapping[str, str]) -> Proof:

@@ -1,7 +1,6 @@
 """Grades units: runs the tests that each one touches, before it and after it, in an environment of its date."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -9,6 +8,7 @@ from itertools import count
 
 from harnessforge.errors import BuildError
 from harnessforge.grading import Grader
+from harnessforge.grading.grader import runs_at_once
 from harnessforge.grading.proof import ENVIRONMENT_BROKEN, Trial, UnprovedError
 from harnessforge.jobs import side_by_side
 from harnessforge.planning.units import Unit
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def jobs(settings: Settings) -> int:
-    return settings.grading.jobs or os.cpu_count() or 1
+    return runs_at_once(settings.grading)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ def files_to_run(trial: Trial, settings: PlanSettings) -> list[str]:
     entries = store.files(trial.end)
     texts = {
         path: read_blob(store, entries.get(path)).decode(errors="replace")
-        for path in ecosystem.test_files(store, trial.end)
+        for path in ecosystem.tested(trial.environment, ecosystem.test_files(store, trial.end))
     }
     suite = sorted({*texts, *trial.affected})
     small = sum(text.count("\n") for text in texts.values()) <= settings.guard_lines

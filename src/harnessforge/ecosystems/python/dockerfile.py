@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Mapping
 
 from harnessforge.ecosystems import docker
+from harnessforge.ecosystems.docker import APT
 from harnessforge.ecosystems.python.installation import ENV, HOOK, PROJECT, project_files, site_packages
 from harnessforge.ecosystems.python.running import guest_source
 from harnessforge.ecosystems.python.tools import PIP_SHIM
 from harnessforge.sandbox.protocol import WORKSPACE
 from harnessforge.settings.environment import EnvironmentSpec, Project
 
-_APT = "apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends"
 _GET_UV = (
     "python3 -m venv /opt/tools; /opt/tools/bin/pip install -q --no-cache-dir "
     "--ignore-requires-python --only-binary :all: uv"
@@ -29,13 +29,13 @@ def write(environment: EnvironmentSpec, version: str, variables: Mapping[str, st
     dated = f" UV_EXCLUDE_NEWER={environment.as_of.isoformat()}" if environment.as_of else ""
     lines = [
         docker.from_image(base_image or f"python:{version}-slim"),
-        docker.run(f"command -v git || {{ {_APT} ca-certificates git; }}"),
-        docker.run(f"command -v uv || {{ python3 -c 'import ensurepip' || {{ {_APT} python3-venv; }}; {_GET_UV}; }}"),
+        docker.run(f"command -v git || {{ {APT} ca-certificates git; }}"),
+        docker.run(f"command -v uv || {{ python3 -c 'import ensurepip' || {{ {APT} python3-venv; }}; {_GET_UV}; }}"),
         docker.run(f"{_WITH_UV}; uv venv --python {version} {ENV}"),
     ]
     if environment.packages:
         install = "uv pip install --compile-bytecode --no-deps"
-        compilers = f"{_APT} build-essential; [ -d /usr/local/include/python{version} ] || {{ {_APT} python3-dev; }}"
+        compilers = f"{APT} build-essential; [ -d /usr/local/include/python{version} ] || {{ {APT} python3-dev; }}"
         script = f'{_WITH_UV}; {install} --no-build -- "$@" || {{ {compilers};{dated} {install} -- "$@"; }}'
         lines.append(docker.run(script, *environment.packages))
     if environment.setup:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harnessforge.ecosystems.python import building, dockerfile, interpreters
 from harnessforge.ecosystems.python.installation import ENV, PLACES, PROJECT, project_files
+from harnessforge.ecosystems.recipes import refuse_copies
 from harnessforge.ecosystems.tools import built_once
 from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import Mounts
@@ -41,8 +42,7 @@ class PythonRuntime:
             for module in self._project.modules[:50]
             for suffix in ("", ".py")
         ]
-        complaint = 'echo "Another copy of the project can be read at $copy."; exit 1'
-        return f'for copy in {" ".join(places)}; do if [ -e "$copy" ]; then {complaint}; fi; done'
+        return refuse_copies(places)
 
     def mounts(self) -> Mounts:
         python = interpreters.obtain(self._version)

@@ -29,7 +29,13 @@ def parse(text: str) -> Tree:
 
 def symbols(text: str) -> list[Symbol]:
     """Classes, functions, variables and imports of a module and its classes, with attributes set in `__init__`."""
-    return list(_definitions(parse(text).root_node, ""))
+    return list(_symbols(text))
+
+
+@lru_cache(maxsize=64)
+def _symbols(text: str) -> tuple[Symbol, ...]:
+    """Remembered, since one commit's end is the next one's start, and each stage of planning asks again."""
+    return tuple(_definitions(parse(text).root_node, ""))
 
 
 def _definitions(block: Node, scope: str) -> Iterator[Symbol]:
@@ -102,6 +108,11 @@ def uses(path: str, text: str) -> list[Use]:
     `from a import b` uses the imports `a` and `a.b`, and the name `b`. Relative imports are made absolute. A
     docstring is a comment.
     """
+    return list(_uses(path, text))
+
+
+@lru_cache(maxsize=32)
+def _uses(path: str, text: str) -> tuple[Use, ...]:
     package = import_path(path).split(".")[: None if path.endswith("__init__.py") else -1]
     found: list[Use] = []
     for node in walk(parse(text).root_node, _IMPORTS):
@@ -115,7 +126,7 @@ def uses(path: str, text: str) -> list[Use]:
             found.append(Use(_string_value(node), "comment" if alone else "string", line))
         elif node.type == "comment":
             found.append(Use(text_of(node).lstrip("#:").strip(), "comment", line))
-    return [use for use in found if use.text]
+    return tuple(use for use in found if use.text)
 
 
 def _import_uses(statement: Node, package: list[str], line: int) -> Iterator[Use]:
