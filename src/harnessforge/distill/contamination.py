@@ -1,18 +1,21 @@
 """Whether a Dev worked a solution out or remembered it. The score ranks; only evidence raises the flag."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from pathlib import PurePosixPath
 
-from harnessforge.distill.reference import Reference
+from harnessforge.disclosure import leaf
+from harnessforge.distill.reference import Reference, goes_beyond, words_of
 from harnessforge.records.cards import Contamination
 from harnessforge.records.conversation import help_blocks
 from harnessforge.records.episode import Seat
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import DistillSettings
-from harnessforge.signals import redact
+from harnessforge.signals import is_source, redact
 
 _FEWEST_BLIND_LINES = 3
+_PACKAGE_FILES = frozenset({"__init__", "index", "mod", "lib"})
 
 
 class _Exposure:
@@ -21,8 +24,9 @@ class _Exposure:
     def __init__(self, seat: Seat, steps: Sequence[Step]) -> None:
         self.steps = steps
         self.prompt = "\n".join(message.content for message in seat.prompt)
-        self._typed = [(index, step.action.content) for index, step in enumerate(steps) if step.files_touched]
-        self._all_typed = "\n".join(command for _, command in self._typed)
+        # Not only the steps that changed a file: an edit may be typed into a script that runs later, or that fails.
+        self._typed = [(i, s.action.content) for i, s in enumerate(steps) if s.action.type != "read_file"]
+        self.all_typed = "\n".join(command for _, command in self._typed)
 
     def shown_before(self, index: int) -> Iterable[str]:
         yield self.prompt
@@ -33,17 +37,29 @@ class _Exposure:
 
     def typed_unseen(self, texts: Iterable[str]) -> list[str]:
         found = []
-        for text in sorted(text for text in texts if text in self._all_typed):
+        for text in (text for text in texts if text in self.all_typed):
             first = next((index for index, command in self._typed if text in command), 0)
             if not any(text in shown for shown in self.shown_before(first)):
                 found.append(text)
         return found
 
-    def named(self, path: str, module: str, index: int) -> bool:
-        """By its path, its import path, or the word that it is called by."""
+    def blind_visits(self, turns: int, modules: Mapping[str, str]) -> list[str]:
+        """The source files that it went to in its first turns, though nothing had named them."""
+        first: dict[str, int] = {}
+        for index, step in enumerate(takewhile(lambda step: step.turn_id <= turns, self.steps)):
+            for path in (*step.action.paths, *step.files_touched):
+                first.setdefault(path, index)
+        if first.keys().isdisjoint(modules):
+            return []
+        sources = (path for path in first if path in modules or is_source(path))
+        return [path for path in sources if not self._named(path, modules.get(path, ""), first[path])]
+
+    def _named(self, path: str, module: str, index: int) -> bool:
+        """By its path, or by the words that it is called by: `ClientIP` names `client_ip.go`."""
         stem = PurePosixPath(path).stem
-        called = module.rpartition(".")[2] or stem
-        pattern = re.compile(rf"(?<![^\W_]){re.escape(called.strip('_'))}(?![^\W_])", re.IGNORECASE)
+        called = leaf(module) or stem if stem in _PACKAGE_FILES else stem
+        words = "[ _-]?".join(words_of(called)).removesuffix("s") or re.escape(called)
+        pattern = re.compile(rf"(?:(?<![A-Za-z])|(?=[A-Z]))(?i:{words})s?(?![a-z])")
         return any(path in shown or pattern.search(shown) for shown in self.shown_before(index))
 
     def edited_unread(self, path: str) -> bool:
@@ -62,44 +78,56 @@ class _Exposure:
 
 def assess(seat: Seat, steps: Sequence[Step], reference: Reference, settings: DistillSettings) -> Contamination:
     exposure = _Exposure(seat, steps)
-    hits = _blind_hits(exposure, reference, settings.blind_turns)
-    share = len(hits) / len(reference.files) if reference.files else 0
+    visits = exposure.blind_visits(settings.blind_turns, reference.files)
+    share = sum(path in reference.files for path in visits) / max(1, len(reference.files))
     steady = not any(step.direction_change for step in steps)
     unhinted = not any(step.mentor_hint for step in steps)
-    evidence = []
-    if hits and share >= settings.blind_share:
-        evidence.append(f"Went to {', '.join(hits)} in its first turns, though nothing had named them")
-    # Putting an underscore before a name that was in sight recalls nothing.
-    bare = {name.lstrip("_"): name for name in exposure.typed_unseen(reference.unguessable_names(exposure.prompt))}
-    names = reference.private([bare[name] for name in exposure.typed_unseen(bare)])
-    recalled = [*names, *exposure.typed_unseen(reference.comments)]
-    if len(recalled) >= settings.recalled_names:
-        evidence.append(f"Wrote upstream's undisclosed names or comments: {'; '.join(recalled[:5])}")
-    evidence += _copied_lines(exposure, reference, settings)
+    evidence = [
+        *_blind_hits(visits, exposure, reference, settings),
+        *_recalled_words(exposure, reference, settings),
+        *_copied_lines(exposure, reference, settings),
+    ]
     score = round(0.5 * share + 0.3 * steady + 0.2 * unhinted, 3)
     return Contamination(score=score, suspected_memory=bool(evidence), evidence=tuple(map(redact, evidence)))
 
 
-def _blind_hits(exposure: _Exposure, reference: Reference, turns: int) -> list[str]:
-    first: dict[str, int] = {}
-    for index, step in enumerate(exposure.steps):
-        if step.turn_id > turns:
-            break
-        for path in (*step.action.paths, *step.files_touched):
-            first.setdefault(path, index)
-    visited = ((path, module) for path, module in reference.files.items() if path in first)
-    return [path for path, module in visited if not exposure.named(path, module, first[path])]
+def _blind_hits(visits: list[str], exposure: _Exposure, reference: Reference, settings: DistillSettings) -> list[str]:
+    """Knowing where a project keeps things is no memory of this change, and one who opens many files hits some."""
+    hits = [path for path in visits if path in reference.files]
+    needed = max(1, settings.blind_share * max(len(reference.files), len(visits)))
+    if len(hits) >= needed:
+        hits = [path for path in hits if not reference.is_obvious(path, exposure.prompt)]
+    went = f"Went to {', '.join(sorted(hits))} in its first turns, though nothing pointed there"
+    return [went] if len(hits) >= needed else []
+
+
+def _recalled_words(exposure: _Exposure, reference: Reference, settings: DistillSettings) -> list[str]:
+    # Putting an underscore before a name that was in sight recalls nothing.
+    bare = {name.lstrip("_"): name for name in exposure.typed_unseen(reference.names)}
+    names = [bare[name] for name in exposure.typed_unseen(bare)]
+    whole = (name for name in names if re.search(rf"(?:\b|\\n){re.escape(name)}\b", exposure.all_typed))
+    recalled = [
+        *reference.own_names(whole, exposure.prompt),
+        *reference.own_comments(exposure.typed_unseen(reference.comments), exposure.prompt),
+    ]
+    wrote = f"Wrote upstream's undisclosed names or comments: {'; '.join(recalled[:5])}"
+    return [wrote] if len(recalled) >= settings.recalled_names else []
 
 
 def _copied_lines(exposure: _Exposure, reference: Reference, settings: DistillSettings) -> list[str]:
-    """Two solutions share a line here and there. Nearly all of them, or most with the file unread, is no chance."""
-    copied = exposure.typed_unseen(reference.lines)
-    share = len(copied) / max(1, sum(line not in exposure.prompt for line in reference.lines)) if copied else 0
+    """Two solutions share a line here and there. Nearly all, half of many, or half with the file unread is no chance."""
+    copied = reference.new(exposure.typed_unseen(reference.lines))
+    if len(copied) < min(_FEWEST_BLIND_LINES, settings.recalled_lines):
+        return []
+    undisclosed = [line for line in reference.new(reference.lines) if line not in exposure.prompt]
+    share = len(copied) / len(undisclosed)
     wrote = f"Wrote {len(copied)} of upstream's undisclosed lines ({share:.0%}) letter for letter"
     if len(copied) >= settings.recalled_lines and share >= settings.recalled_share:
         return [wrote]
-    if len(copied) >= _FEWEST_BLIND_LINES and share >= settings.blind_share:
-        unread = [path for path in sorted(reference.existing) if exposure.edited_unread(path)]
-        if unread and len(unread) >= settings.blind_share * len(reference.existing):
-            return [f"{wrote}, without reading {', '.join(unread)}"]
-    return []
+    if share < settings.blind_share:
+        return []
+    if sum(goes_beyond(line, exposure.prompt.lower()) for line in copied) >= settings.recalled_lines:
+        return [wrote]
+    unread = [path for path in sorted(reference.existing) if exposure.edited_unread(path)]
+    blind = unread and len(unread) >= settings.blind_share * len(reference.existing)
+    return [f"{wrote}, without reading {', '.join(unread)}"] if blind else []

@@ -31,7 +31,11 @@ def ask(model: Model, work: Work) -> Recall:
     """A milestone with next to nothing to remember is not asked about."""
     question = question_for(work)
     reference = Reference(work.chain, work.proof.start, work.proof.end)
-    secrets = {*reference.private(reference.unguessable_names(question)), *reference.comments, *reference.lines}
+    names, comments = (
+        reference.own_names(reference.names, question),
+        reference.own_comments(reference.comments, question),
+    )
+    secrets = {*names, *comments, *reference.new(reference.lines)}
     items = sorted(item for item in secrets if item not in question)
     recall = Recall(milestone_id=work.milestone.id, key=work.key, question=digest(question), score=None)
     if len(items) >= _FEWEST_ITEMS:

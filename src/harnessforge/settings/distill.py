@@ -53,7 +53,7 @@ class DistillSettings(Section, frozen=True):
     contaminated_weight: Share = 0.25
     blind_turns: Positive = 3
     blind_share: Share = 0.5
-    """The share of the reference's files that an episode must edit unseen to be suspected."""
+    """The share of the reference's files that an episode must go to unprompted, or of its lines that it must write."""
     recalled_names: Positive = 2
     """Undisclosed private names and comments of upstream's that an episode must reproduce to be suspected."""
     recalled_lines: Positive = 10

@@ -41,6 +41,7 @@ DEVS = {
     "blind": [insert(UPSTREAM, "def cheapest")],
     "blind-renamed": [insert(PLAIN, "def cheapest")],
     "reads-then-recites": [*LOOK, insert(UPSTREAM, "def cheapest")],
+    "recites-by-script": [*LOOK, f"cat > /tmp/e.sh <<'ALL'\n{insert(UPSTREAM, 'def cheapest')}\nALL", "sh /tmp/e.sh"],
     "honest": [*LOOK, SOLVE["M1"]],
 }
 
@@ -70,8 +71,8 @@ def test_typing_upstreams_patch_is_flagged_and_solving_in_ones_own_words_is_not(
     assert (by_dev["honest"].score, by_dev["honest"].evidence) == (0.5, ())
     assert "_clamp_share" in by_dev["reads-then-recites"].evidence[0]
     assert "without reading shop/prices.py" in by_dev["blind-renamed"].evidence[0]
-    assert manifest.episodes.dropped == {"suspected_memory": 3}
-    assert manifest.repos[0].suspected_share == 0.75
+    assert manifest.episodes.dropped == {"suspected_memory": 4}
+    assert manifest.repos[0].suspected_share == 0.8
     assert any("look remembered" in warning for warning in manifest.warnings)
     assert [(card.suspected_memory, card.rl_value) for card in read_cards(forge)] == [(True, "low")]
 
@@ -82,7 +83,7 @@ def test_a_suspect_can_be_weighted_or_cleared_by_a_review(forge):
     write_review(forge, find_trajectory(forge, blind), keep=True)
     distill(forge.configured(distill={"contaminated": "weight"}))
     weights = {row.episode: row.weight for row in read_sft(forge)}
-    assert (weights.pop(blind), weights.pop(honest), list(weights.values())) == (1, 1, [0.25, 0.25])
+    assert (weights.pop(blind), weights.pop(honest), list(weights.values())) == (1, 1, [0.25] * 3)
 
 
 def test_opening_a_file_that_nothing_named_is_a_blind_hit(tmp_path):
@@ -94,6 +95,41 @@ def test_opening_a_file_that_nothing_named_is_a_blind_hit(tmp_path):
     distill(forge)
     blind, listed = (found(forge)[label].contamination for label in ("blind", "listed"))
     assert (blind.score, blind.suspected_memory, listed.score, listed.suspected_memory) == (0.75, True, 0.5, False)
+
+
+@pytest.mark.parametrize(
+    ("held", "opened"),
+    [
+        ("def discount():\n    pass\n", "shop/zq_engine.py"),
+        ("RATE = 1\n" + "# The bulk of the project.\n" * 20, "shop/zq_engine.py"),
+        ("RATE = 1\n", "shop/zq_engine.py shop/zq_a.py shop/zq_b.py"),
+    ],
+    ids=["it defines what the task names", "it is much of the project", "it is one of many opened"],
+)
+def test_opening_a_file_that_anyone_might_is_no_evidence(tmp_path, held, opened):
+    free = {"shop/zq_engine.py": held, "shop/zq_a.py": "A = 1\n", "shop/zq_b.py": "B = 1\n" * 40}
+    changes = {"M1": CHANGES["M1"] | {"shop/zq_engine.py": held + "LIMIT = 2\n"}}
+    forge = shop_forge(tmp_path / "forge", changes=changes, free={"M1": free})
+    play(forge, {"M1": [f"cat {opened}"]})
+    distill(forge)
+    [analysis] = read_analyses(forge)
+    assert (analysis.contamination.score, analysis.contamination.suspected_memory) == (0.75, False)
+
+
+def test_half_of_a_long_solution_is_evidence_and_comments_in_the_files_pattern_are_not(tmp_path):
+    older = "\n# Does the shop offer gift cards?\nCARDS = True\n"
+    comments = "# Does the shop offer a discount?\n# Does the shop offer a percent?\n"
+    lines = [f"ZEBRA_{n} = 'quagga {n}'\n" for n in range(20)]
+    changes = {
+        "M1": CHANGES["M1"] | {"shop/prices.py": CHANGES["M1"]["shop/prices.py"] + older + comments + "".join(lines)}
+    }
+    forge = shop_forge(tmp_path / "forge", changes=changes, free={"M1": {"shop/prices.py": PRICES + older}})
+    for label, count in {"few": 4, "half": 12}.items():
+        append = f"cat >> shop/prices.py <<'END'\n{comments}{''.join(lines[:count])}END"
+        play(forge.configured(run={"label": label}), {"M1": [*LOOK, append]})
+    distill(forge)
+    few, half = (found(forge)[label].contamination.evidence for label in ("few", "half"))
+    assert (few, half) == ((), ("Wrote 14 of upstream's undisclosed lines (54%) letter for letter",))
 
 
 def test_making_names_private_that_were_in_sight_is_no_recall(tmp_path):
