@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 from support.repos import Repo, tree
 
 from harnessforge.api.plan import plan
@@ -10,7 +11,9 @@ from harnessforge.errors import InputError
 from harnessforge.grading import Grader
 from harnessforge.grading.proof import UnprovedError
 from harnessforge.planning.candidates import open_trial
+from harnessforge.planning.cutting import Cut
 from harnessforge.planning.guards import files_to_run
+from harnessforge.planning.leaks import without_early_tests
 from harnessforge.records.store import Store
 from harnessforge.settings.plan import PlanSettings
 
@@ -133,3 +136,14 @@ def test_a_large_suite_guards_with_its_related_part(trial):
     with trial(before, {"app/a.py": "rate = 1\n", "tests/test_new.py": cases(rate="a.rate")}) as opened:
         assert len(files_to_run(opened, PlanSettings())) == 3
         assert files_to_run(opened, PlanSettings(guard_lines=10)) == ["tests/test_new.py", "tests/test_prices.py"]
+
+
+def test_a_later_bundles_test_that_a_revert_brought_back_leaves_the_start(trial):
+    base = {"app/a.py": spaced(rate=0, share=0), "tests/test_a.py": cases(old="a")}
+    start = base | {"tests/test_a.py": cases(old="a", later="a.share")}
+    change = {"app/a.py": spaced(rate=1, share=0), "tests/test_a.py": cases(old="a", rate="a.rate")}
+    with trial(start, change) as opened:
+        store, proof = opened.grader.store, opened.prove(["tests/test_a.py"], 1)
+        cut = Cut(opened.start, opened.end, untouched=tree(store, FIRST | base))
+        mended = without_early_tests(opened.grader, cut, replace(proof, targets=[]))
+    assert store.text(mended, "tests/test_a.py").strip() == cases(old="a").strip()

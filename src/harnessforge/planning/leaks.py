@@ -39,7 +39,9 @@ def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
         path for path, _, new in store.changes(cut.untouched, cut.start) if new and ecosystem.holds(path, "test")
     ]
     arrived = {path: FileEdit.between(store, ecosystem, cut.untouched, cut.start, path) for path in changed}
-    files = sorted({ecosystem.locate_test(test)[0] for test in suspects} & arrived.keys())
+    # Where a revert conflicts, the older side can bring back a later bundle's test that the end has lost.
+    reverted = {change.path for change in store.changes(cut.start, cut.end)} & {*ecosystem.test_files(store, cut.start)}
+    files = sorted({*reverted, *(ecosystem.locate_test(test)[0] for test in suspects)} & arrived.keys())
     if not files:
         return cut.start
     run = grader.run(cut.start, proof.environment, files)

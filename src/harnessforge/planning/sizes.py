@@ -10,9 +10,9 @@ from harnessforge.settings.plan import PlanSettings
 
 LEAST_TURNS = 3
 """Any task takes a look, an edit and a submission."""
-LINES_A_TURN = 55
+LINES_A_TURN = 70
 FILES_A_TURN = 2.5
-FINER_BY = 2
+FINER_BY = 1.4
 
 
 class Extent(NamedTuple):
@@ -56,7 +56,7 @@ def grains(settings: PlanSettings) -> list[Grain]:
     # Bundles need room to grow past the least size without passing the greatest.
     work = min(settings.turns - LEAST_TURNS, Extent(settings.max_lines, 1).work / 2)
     found = [Grain(work=work)]
-    while (work := work / FINER_BY) >= 1 / 3:
+    while (work := work / FINER_BY) >= 1 / 4:
         found.append(Grain(work=work))
     return found
 
