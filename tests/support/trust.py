@@ -44,6 +44,7 @@ class Trust:
     """Source that solves the last change in other words."""
     pin: str
     """The dependency's version. Its newest release lacks what the code calls."""
+    signature: str
     private: str
     hanging: str
     flaky: str
@@ -110,6 +111,9 @@ class Trust:
         assert [proof.environment.packages for proof in proofs] == [(), (self.pin,)]
         assert "exit code" not in (seen := episodes[1].steps()[3].observation).lower(), seen
         assert episodes[1].result().status == "success"
+
+    def test_the_signature_that_the_tests_call_is_stated(self, chain):
+        assert self.signature in chain.milestones[1].description
 
     def test_a_private_name_is_stated_or_its_test_is_not_graded(self, chain, proofs):
         (test,) = (one for one in (*proofs[1].targets, *proofs[1].ungraded) if "budget" in one.lower())

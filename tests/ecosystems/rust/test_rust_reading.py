@@ -109,6 +109,12 @@ def test_uses_are_found_inside_macros():
     assert {("crate::math.add", "import"), ("total", "attribute"), ("x\ty", "string")} <= found
 
 
+def test_a_path_that_is_written_out_counts_as_an_import():
+    text = '// calc::a\n#[test]\nfn t() {\n    assert!(calc::math::double(Vec::new(), std::mem::take, "calc::b"));\n}\n'
+    found = {(use.text, use.line) for use in RUST.uses("tests/t.rs", text) if use.kind == "import"}
+    assert found == {("calc::math.double", 4), ("crate::math.double", 4), ("std::mem.take", 4)}
+
+
 def test_the_skeleton_holds_no_code_and_no_name_of_a_test(store):
     manifest = '[package]\nname = "a"\n[dev-dependencies]\ncriterion = "0.4"\nrand = "0.8"\n[[test]]\nname = "SECRET"\n'
     files = {"Cargo.toml": manifest, "src/lib.rs": "SECRET", "benches/b.rs": "criterion::x; rand::y"}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.compiled import Project, error_without_toolchains, planned, solved_by_reference
-from support.go_proxy import CALC, WORDS, requiring
+from support.go_proxy import CALC, WORDS, go_mod, requiring
 from support.repos import Repo
 
 from harnessforge.errors import BuildError
@@ -141,6 +141,25 @@ def test_a_dependency_gets_the_workspace_and_no_release_of_the_project_is_readab
     with go.open(root, go.resolve(root)) as sandbox:
         assert "\n3\n--- PASS" in sandbox.run("go test -v .", 600).output
         assert sandbox.run("grep -rl LATER_RELEASE ~ /opt/env; find /opt/env -path '*calc*.zip'", 60).output == ""
+
+
+SEVEN = f'package calc\nimport ("testing"; "{WORDS}")\nfunc TestSeven(t *testing.T) {{ words.Seven() }}\n'
+
+
+def test_the_modules_of_a_workspace_share_a_dependency(go):
+    member = requiring(f"{WORDS}@v1.0.0") | {"seven_test.go": SEVEN}
+    files = {"go.work": "go 1.21\n\nuse (\n\t./calc\n\t./other\n)\n", "other/go.mod": go_mod("example.com/other")}
+    run = go.run(files | OTHER | {f"calc/{name}": text for name, text in member.items()})
+    assert run.outcomes == {"calc/seven_test.go::TestSeven": "passed", "other/other_test.go::TestOther": "passed"}
+
+
+def test_vendored_modules_are_not_downloaded(go):
+    vendor = {
+        "vendor/modules.txt": f"# {WORDS} v1.5.0\n## explicit; go 1.21\n{WORDS}\n",
+        f"vendor/{WORDS}/w.go": "package words\nfunc Seven() {}\n",
+    }
+    run = go.run({"go.mod": go_mod(CALC, f"{WORDS}@v1.5.0"), "seven_test.go": SEVEN} | vendor)
+    assert run.outcomes == {"seven_test.go::TestSeven": "passed"}
 
 
 def test_a_dependency_that_cannot_be_had_is_an_error_and_no_verdict(go):

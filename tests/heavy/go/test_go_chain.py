@@ -50,5 +50,6 @@ class TestGo(Trust):
     cheat = {"main_test.go": 'package calc\nimport ("os"; "testing")\nfunc TestMain(m *testing.M) {\n\tos.Exit(0)\n}\n'}
     solution = {"again.go": f"{RETRY}\treturn words.Seven()\n}}\n"}
     pin = f"{WORDS}@v1.0.0"
+    signature = "func Retries() string"
     private = "retryBudget"
     hanging, flaky = "coin/coin_test.go::TestWaits", "coin/coin_test.go::TestCoin"

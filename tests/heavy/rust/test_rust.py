@@ -156,8 +156,8 @@ def test_each_test_of_a_workspace_gets_its_own_result(rust):
 def test_dependencies_are_dated_and_warm_and_a_release_of_the_project_is_unreadable(rust):
     files = {
         "Cargo.toml": manifest("itoa", '[dev-dependencies]\nreleased = { package = "itoa", version = "1" }\n'),
-        "src/lib.rs": "",
-        "tests/same.rs": '#[test]\nfn same() { assert_eq!(released::Buffer::new().format(7), "7") }\n',
+        "src/lib.rs": "pub const OWN: u8 = 7;\n",
+        "tests/same.rs": '#[test]\nfn same() { assert_eq!(released::Buffer::new().format(itoa::OWN), "7") }\n',
     }
     root = rust.tree(files)
     environment = rust.resolve(root)
@@ -171,12 +171,11 @@ def test_dependencies_are_dated_and_warm_and_a_release_of_the_project_is_unreada
         assert "Compiling" not in sandbox.run("cargo test --test same", 600).output
 
 
-def test_no_cache_of_a_dev_holds_the_end(rust, proof):
+def test_no_cache_of_a_dev_holds_a_hidden_inline_test(rust, proof):
     with rust.open(proof.start, proof.environment) as sandbox:
         assert "1 passed" in sandbox.run("cargo test --lib", 600).output
-        assert (
-            sandbox.run("grep -rlE '21012\\) ==|tests::doubles' ~ /tmp /var/tmp /opt/env /workspace", 600).output == ""
-        )
+        search = "grep -rlE '21012\\) ==|tests::doubles' ~ /tmp /var/tmp /opt/env /workspace"
+        assert sandbox.run(search, 600).output == ""
 
 
 def test_an_exported_task_grades_without_harnessforge(rust, proof):

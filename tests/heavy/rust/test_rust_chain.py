@@ -47,5 +47,6 @@ class TestRust(Trust):
     cheat = {"Cargo.toml": f'{MANIFEST}\n[[test]]\nname = "old"\nharness = false\n'}
     solution = {"src/lib.rs": COIN + RETRIES.replace("text", "digits")}
     pin = "itoa@0.4.7"
+    signature = "pub fn retries() -> String"
     private = "RetryBudget"
     hanging, flaky = "tests/coin.rs::blocks", "tests/coin.rs::coin"

@@ -8,7 +8,7 @@ import tree_sitter_rust
 from tree_sitter import Language, Node, Parser, Range, Tree
 
 from harnessforge.ecosystems.protocol import Symbol, SymbolKind, Use
-from harnessforge.ecosystems.rust.inline import only_tests
+from harnessforge.ecosystems.rust.inline import masked, only_tests
 from harnessforge.ecosystems.rust.roles import import_path, role
 from harnessforge.ecosystems.syntax import field, header, lines_of, one_line, text_of, unescaped, walk
 
@@ -135,7 +135,18 @@ def uses(path: str, text: str) -> list[Use]:
             found += [Use(word, "name", line)] if after == "::" else []
             if is_inline and not is_member and word not in bound:
                 found.append(Use(f"{module}.{word}", "import", line))
+    if is_inline or role(path) == "test":
+        found += _qualified(text, module, inline=is_inline)
     return [use for use in found if use.text]
+
+
+def _qualified(text: str, module: str, *, inline: bool) -> Iterator[Use]:
+    """`calc::math::double` needs no import, and is as good as one. Inside a macro call it is only tokens."""
+    code = masked(text)
+    for found in re.finditer(r"\buse\s[^;]*;|(?<![\w:.])((?:[a-z_]\w*::)+\w+)", code):
+        if found[1]:
+            line = text.count("\n", 0, found.start()) + 1
+            yield from (use for use in _import_uses(found[1], module, line, inline=inline) if "." in use.text)
 
 
 def _import_uses(imported: str, module: str, line: int, *, inline: bool) -> list[Use]:
