@@ -18,6 +18,7 @@ from harnessforge.settings.environment import EnvironmentSpec
 FLAKY = "flaky"
 FAILS_AT_END = "does not pass at the end"
 FEW_TESTS = 500
+_SHORTER_WAIT = 10
 IMPORT_ERROR = re.compile(r"\w*(ImportError|ModuleNotFound)|.{0,20}Cannot find module")
 NO_FAILING_TEST, ENVIRONMENT_BROKEN, START_BROKEN = "no failing test", "environment broken", "start broken"
 
@@ -40,7 +41,8 @@ class Trial:
         self.grader, self.start, self.end, self.environment = grader, start, end, environment
         store, ecosystem = grader.store, grader.ecosystem
         self.affected = ecosystem.tests_affected(store, end, [change.path for change in store.changes(start, end)])
-        self.at_start = partial(grader.run, ecosystem.combine(store, start, end), environment, upstream=True)
+        self._on_start = partial(grader.run, ecosystem.combine(store, start, end), upstream=True)
+        self.at_start = partial(self._on_start, environment)
         self.at_end = partial(grader.run, end, environment, upstream=True)
 
     def first_targets(self) -> list[str]:
@@ -58,12 +60,17 @@ class Trial:
         again = [self.at_start(self._files_of(first.targets), attempt=n, skip=_hanging(first)) for n in (1, 2)]
         return self._sort([start, *again], [end]).targets
 
-    def prove(self, files: Sequence[str], repeats: int) -> Proof:
+    def hanging_at_start(self) -> list[str]:
+        """The tests that `first_targets` saw hang at the start."""
+        return _timeouts(self.at_start(self.affected))
+
+    def prove(self, files: Sequence[str], repeats: int, hung: Collection[str] = ()) -> Proof:
         """Sorts the tests of `files` into targets, guards and those left ungraded. Raises `UnprovedError`.
 
         Every file runs `repeats` times at the end. Of a large suite, only the files with a target do so at the start.
+        `hung` are tests that have used up their whole time before some part of this work.
         """
-        starts, ends = [_finished(self.at_start(files))], [self._working(self.at_end(files))]
+        starts, ends = [self._first_at_start(files, hung)], [self._working(self.at_end(files))]
         first = self._sort(starts, ends)
         skip = _hanging(first)
         # A file that another file keeps from loading would behave otherwise without it.
@@ -79,6 +86,14 @@ class Trial:
         return replace(
             proof, import_targets=self._older(blocked), test_files=[f for f in files if f not in ends[0].unloadable]
         )
+
+    def _first_at_start(self, files: Sequence[str], hung: Collection[str]) -> TestRun:
+        """A test that is known to hang is not waited for again, once a shorter wait shows that it still does."""
+        impatient = replace(self.environment, test_timeout=self.environment.test_timeout / _SHORTER_WAIT)
+        suspect_files = [path for path in self._files_of(hung) if path in files]
+        still = [test for test in _timeouts(self._on_start(impatient, suspect_files)) if test in hung]
+        run = _finished(self.at_start(files, skip=still))
+        return replace(run, outcomes=run.outcomes | dict.fromkeys(still, "timeout"))
 
     def _working(self, end: TestRun) -> TestRun:
         """`end`, unless it shows that the environment cannot run the tests that matter."""
@@ -183,6 +198,10 @@ def _finished(run: TestRun) -> TestRun:
     if run.broken:
         raise UnprovedError(ENVIRONMENT_BROKEN, f"the test runner left no report: {run.log}", passing=True)
     return run
+
+
+def _timeouts(run: TestRun) -> list[str]:
+    return [test for test, outcome in run.outcomes.items() if outcome == "timeout"]
 
 
 def _hanging(proof: Proof) -> list[str]:

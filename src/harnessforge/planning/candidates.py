@@ -40,6 +40,7 @@ def grade_units(grader: Grader, units: Sequence[Unit], settings: Settings) -> di
         try:
             with open_trial(grader, unit.before, unit.after, unit.date, settings.environment) as trial:
                 found = trial.first_targets()
+                unit.hanging = trial.hanging_at_start()
         except UnprovedError as error:
             found = error
         outcome = found.reason if isinstance(found, UnprovedError) else f"{len(found)} failing"

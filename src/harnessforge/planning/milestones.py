@@ -34,7 +34,8 @@ def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings) -
         raise UnprovedError(TOO_SMALL if lines < least else TOO_LARGE, f"{lines} source lines")
     refuse_leaked_names(grader.store, grader.ecosystem, cut, {name for unit in bundle for name in unit.introduced})
     with open_trial(grader, cut.start, cut.end, newest.date, settings.environment) as trial:
-        proof = trial.prove(files_to_run(trial, settings.plan), settings.plan.repeats)
+        hung = {test for unit in bundle for test in unit.hanging}
+        proof = trial.prove(files_to_run(trial, settings.plan), settings.plan.repeats, hung)
     start = as_commit(grader.store, without_early_tests(grader, cut, proof), newest.before, newest.time)
     return replace(
         proof, start=start, end=as_commit(grader.store, cut.end, newest.after, newest.time), date=newest.date

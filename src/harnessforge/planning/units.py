@@ -28,6 +28,8 @@ class Unit:
     time: int
     changes: list[Change] = field(repr=False)
     branch_merge: bool = False
+    hanging: list[str] = field(default_factory=list, repr=False)
+    """Tests that hang before it, once it is graded."""
 
     @property
     def after(self) -> str:

@@ -82,7 +82,7 @@ class Reporter:
     def pytest_collection_finish(self, session: Any) -> None:
         self.bytecode.stop()
         session.items[:] = [item for item in session.items if item.nodeid not in self.done]
-        self.waiting = len(session.items)
+        self.waiting = len(session.items) or None  # With no test, pytest has yet to say why.
         self.channel.send("collected", [item.nodeid for item in session.items])
         self.inspect(session)
 
@@ -133,7 +133,7 @@ class Reporter:
 def _left_out(config: Any) -> set[str]:
     """The marks that deselect a test whatever else it has. None if a plugin or `conftest.py` has a say in selection."""
     expression = config.option.markexpr.strip()
-    hooks = getattr(config.hook.pytest_collection_modifyitems, "get_hookimpls", list)()
+    hooks: list[Any] = getattr(config.hook.pytest_collection_modifyitems, "get_hookimpls", list)()
     modules = {str(getattr(hook.function, "__module__", "")).partition(".")[0] for hook in hooks}
     plain = modules == {"_pytest"} and re.fullmatch(r"not \w+( and not \w+)*", expression)
     return set(expression.split()[1::3]) if plain else set()
