@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from support.logs import act, edit, fail, numbered, ok, read, submit
 
 from harnessforge.settings.distill import SignalSettings
@@ -59,6 +60,8 @@ def test_polling_is_not_being_stuck(command):
         ("Issue reproduced: the axis is not scaled correctly.", True),
         ("FAIL: expected success", True),
         ("Did not raise ValueError", True),
+        ("Test 4 failed\nTest 5 passed", True),
+        ("The rate is mapped incorrectly", True),
         ("PASS: it failed with an error", False),
         ("Bug not reproduced.", False),
         ("Ran it all: 0 failed", False),
@@ -263,6 +266,36 @@ def test_another_script_is_an_attempt_only_if_it_edits():
 )
 def test_a_script_that_dies_otherwise_or_fails_fewer_checks_has_moved_on(first, later):
     assert segments(edit(), script(first), edit(), script(later), edit(), script(later)) == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "stuck"),
+    [("The fix didn't work.", True), ("It still works.", False), ("Still no debug output.", False), ("", False)],
+)
+def test_output_that_names_no_failure_is_one_if_the_dev_complains_of_it(answer, stuck):
+    shown = [script("DEBUG 1\n" * n + "total: 90") for n in range(3)]
+    turns = [write("check.py"), shown[0], edit(), shown[1], edit(), shown[2], edit(text=answer)]
+    assert [segment.error for segment in segments(*turns)] == ["total: 90"] * stuck
+    assert segments(*turns[1:]) == [], "a program that the Dev did not write"
+
+
+def test_an_output_that_outlives_two_fixes_and_yields_to_a_third_was_a_failure():
+    loop = [write("check.py"), *[script("total: 90"), edit()] * 3]
+    [segment] = segments(*loop, script("total: 81"))
+    assert (segment.failures, segment.resolved) == ((2, 4, 6), True)
+    assert segments(*loop, script("total: 90")) == []
+    assert segments(*loop, write("check.py"), script("tax: 9")) == []
+
+
+def test_edits_that_do_not_apply_are_no_failing_runs():
+    crashed = '  File "<stdin>", line 2\nSyntaxError: invalid syntax'
+    assert segments(*(act(f"python - <<END\nfile.write({n}\nEND", crashed, 1) for n in range(3))) == []
+
+
+def test_another_scaffolds_editor_runs_nothing():
+    step = act("str_replace_editor create a.py", "raise ValueError: no such rate")
+    step.action = replace(step.action, type="edit_file", tool="create")
+    assert run_of(step) is None
 
 
 EDIT_THEN_TEST = "python - <<END\nPath('shop/a.py').write_text(new)\nEND\npytest -q"

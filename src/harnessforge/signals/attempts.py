@@ -18,19 +18,34 @@ from harnessforge.signals.failures import Run
 
 Stance = Literal["wanted", "ignored", "puzzled"]
 _OPENING = 300
-_STANCES: dict[Stance, re.Pattern[str]] = {
-    "ignored": re.compile(r"unrelated|not related|pre-?existing|(?:without|before) my (?:change|fix|edit)"),
-    "puzzled": re.compile(r"\b(?:still|why|again|persists?|wait|strange|weird|however|but)\b"),
-    "wanted": re.compile(
-        r"(?<!not )(?<!n't )\b(?:works?|working|raised|raises|is|are) (?:correct(?:ly)?|(?:as )?(?:expected|intended))"
-    ),
-}
+_FRAME = re.compile(r'File "([^"]+)", line')
+_IGNORED = re.compile(r"unrelated|not related|pre-?existing|(?:without|before) my (?:change|fix|edit)")
+_PUZZLED = re.compile(r"\b(?:still|why|again|persists?|wait|strange|weird|however|but)\b")
+_WANTED = re.compile(
+    r"(?<!not )(?<!n't )\b(?:works?|working|raised|raises|is|are) "
+    r"(?:correct(?:ly)?|fixed|(?:as )?(?:expected|intended))"
+)
+
+
+def opening(answer: Step) -> str:
+    """The first words of a reply, in lower case. They speak of the output before it."""
+    return re.split("```|<function=", answer.reply.text[:_OPENING])[0].lower() if answer.reply else ""
 
 
 def stance_of(answer: Step) -> Stance | None:
-    """What the opening of a reply makes of the failure before it. A reply with no prose says nothing."""
-    opening = answer.reply.text[:_OPENING].partition("```")[0].lower() if answer.reply else ""
-    return next((stance for stance, words in _STANCES.items() if words.search(opening)), None)
+    """What a reply makes of the failure before it. A reply with no prose says nothing."""
+    words = opening(answer)
+    puzzled = _PUZZLED.search(words)
+    if not puzzled and _WANTED.search(words):
+        return "wanted"
+    return "ignored" if _IGNORED.search(words) else "puzzled" if puzzled else None
+
+
+def is_botched_edit(step: Step, run: Run) -> bool:
+    """A snippet that edits files has crashed in its own code, so nothing was tested."""
+    if not (run.inline and run.failure and holds_editing_code(step.action.content)):
+        return False
+    return set(_FRAME.findall(step.observation)) in ({"<stdin>"}, {"<string>"})
 
 
 @dataclass
@@ -83,6 +98,9 @@ class Edits:
         if not run:
             return False
         return writes or (not run.failure and any(names(command, path) for path in self._editors))
+
+    def runs_own_script(self, command: str) -> bool:
+        return any(names(command, path) for path in self._scripts - self._editors)
 
     def of_source(self, changes: Changes, command: str = "") -> bool:
         """Whether the project changed, and not just what `command` runs to check it."""

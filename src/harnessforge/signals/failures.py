@@ -33,14 +33,14 @@ _HEADING = re.compile(r"^[^:]*(?i:error|exception|fail)[^:]*: ")
 _LONE_HEADING = re.compile(r"((?:[Ee]rror|[Ee]xception):)\n")
 _BARE_ASSERT = re.compile(r"^ +(assert .*)\n(?: +[~^]+\n)?AssertionError$", re.MULTILINE)
 _SAYS_FAILED = re.compile(
-    r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|[Ff]ail(?:ed|ure)|ERROR|[Mm]ismatch|MISMATCH|[Ii]ncorrect|INCORRECT"
+    r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|[Ff]ail(?:ed|ure)|ERROR|[Mm]ismatch|MISMATCH|[Ii]ncorrect(?:ly)?|INCORRECT"
     r"|[Rr]eproduced|REPRODUCED|[Cc]ould not|Did not|did not raise|[Ss]hould have|NOT [a-z]+|not found"
     r"|[Uu]nexpected(?:ly)?)(?![\w/(=-])"
     r"|(?:^|\s)(?:\w*Error|error|\w*[Ee]xception)(?:\[\w+\])?:|[✗❌]"
     r"|^(?:An e|E)(?:rror|xception) (?:in|on|at|while|when|\w+ing|\w+ed)\b[^:]{0,60}:"
 )
-_SAYS_PASSED = re.compile(
-    r"\b(?:SUCCESS|[Ss]uccess|PASS(?:ED)?|[Pp]assed|OK)\b|[✓✅]|(?<![Uu]n)(?:as |[Cc]aught )expected|[Cc]orrectly"
+SAYS_PASSED = re.compile(
+    r"\b(?:SUCCESS|[Ss]uccess|PASS(?:ED)?|[Pp]assed|OK)\b|[✓✅]|(?<![Uu]n)(?:as |[Cc]aught )expected|\b[Cc]orrectly"
     r"|(?:[Nn]ot|NOT) (?:reproduced|REPRODUCED)"
 )
 _OUTRIGHT = re.compile(r"FAIL\w*|Failure|(?i:reproduced)|[✗❌]")
@@ -117,10 +117,6 @@ def _is_telling(line: str) -> bool:
     return len(line.split()) > 2
 
 
-def runs_of(steps: Iterable[Step]) -> list[Run | None]:
-    return [run_of(step) for step in steps]
-
-
 def run_of(step: Step) -> Run | None:
     """None if the step ran nothing. Reading a log that holds a failure is no run."""
     passed = step.test_status.passed if step.test_status else None
@@ -129,7 +125,7 @@ def run_of(step: Step) -> Run | None:
             return None
         rejected = step.feedback or (step.test_status and step.test_status.failed and "The submission failed")
         return _run(SUBMISSION, rejected.splitlines() if rejected else [], passed)
-    if step.malformed or step.action.type in ("ask_mentor", "search", "read_file") or step.action.tool == "plan":
+    if step.malformed or step.action.tool != "bash" or step.action.type in ("search", "read_file"):
         return None
     started = [call for call in calls(step.action.content) if is_script(call) or is_runner(call)]
     if not started:
@@ -190,9 +186,11 @@ def _script_verdict(output: str, crashed: bool) -> list[str]:
     text = _LONE_HEADING.sub(r"\1 ", output[-6000:])
     lines = [line[:MAX_LINE] for line in text.splitlines() if line.strip()][-MAX_LINES:]
     failed = [line for line in lines if _says_failed(line)]
-    ends_well = lines and lines[-1] not in failed and _SAYS_PASSED.search(lines[-1])
+    ends_well = lines and lines[-1] not in failed and SAYS_PASSED.search(lines[-1])
     if ends_well and not crashed:
-        return [line for line in failed if "FAIL" in line or "❌" in line]
+        # `Test 5 passed` does not speak for `Test 4 failed`.
+        check = lines[-1].split()[0]
+        return [line for line in failed if "FAIL" in line or "❌" in line or "✗" in line or line.split()[0] == check]
     return failed
 
 
@@ -200,5 +198,5 @@ def _says_failed(line: str) -> bool:
     """The first verdict in a line stands: `FAIL: expected success` fails, and `PASS: failed as it should` does not."""
     if not (failure := _SAYS_FAILED.search(line)) or _NO_FAILURES.search(line):
         return False
-    success = _SAYS_PASSED.search(line)
+    success = SAYS_PASSED.search(line)
     return not success or (failure.start() < success.start() and bool(_OUTRIGHT.fullmatch(failure[0])))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
 from harnessforge.signals.actions import holds_editing_code, is_source, paths_written
-from harnessforge.signals.failures import INLINE, SUBMISSION, TRACEBACK, Run, runs_of
+from harnessforge.signals.failures import INLINE, SUBMISSION, TRACEBACK, Run
+from harnessforge.signals.silent import runs_of
 from harnessforge.signals.streaks import streaks_of
 
 
@@ -23,7 +24,7 @@ def key_errors(steps: Sequence[Step], limit: int = 3) -> list[KeyError_]:
     runs = runs_of(steps)
     botched = _botched_edits(steps, runs)
     streaks = (streak for streak in streaks_of(steps, runs, SignalSettings()) if botched.isdisjoint(streak.turns))
-    for streak in sorted(streaks, key=lambda streak: -len(streak.attempts)):
+    for streak in sorted(streaks, key=lambda streak: -sum(showing.attempt for showing in streak.showings)):
         files = tuple(filter(is_source, streak.edited))
         if files and streak.ending in ("passed", "gained") and SUBMISSION not in streak.passed:
             found.setdefault(streak.run.error, KeyError_(streak.run.error, files, streak.end))

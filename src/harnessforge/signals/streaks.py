@@ -8,11 +8,22 @@ from typing import Literal, NamedTuple
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
 from harnessforge.signals.actions import waits
-from harnessforge.signals.attempts import Changes, Edits, Stance, stance_of
-from harnessforge.signals.failures import SUBMISSION, Run, runs_of
+from harnessforge.signals.attempts import Changes, Edits, is_botched_edit, stance_of
+from harnessforge.signals.failures import SUBMISSION, Run
+from harnessforge.signals.silent import runs_of
 
 Ending = Literal["passed", "gained", "changed", "open"]
 """`gained`: more tests pass, though not all. `changed`: another error took its place. `open`: no end was seen."""
+
+
+@dataclass
+class Showing:
+    turn: int
+    error: str
+    attempt: bool
+    """It is the first, or follows an attempt to mend the failure."""
+    answer: Step | None = None
+    """The next reply."""
 
 
 @dataclass
@@ -23,11 +34,8 @@ class Streak:
     """The latest."""
     first: frozenset[str]
     """The failure as it first showed."""
-    errors: list[str]
     command: str
-    turns: list[int]
-    attempts: list[int]
-    """Those of `turns` that count: the first, and each that followed an attempt to mend the failure."""
+    showings: list[Showing]
     passed: dict[str, int]
     """Each subject that showed it, with the tests that then passed."""
     end: int
@@ -36,38 +44,47 @@ class Streak:
     """What it was seen in has since passed, or passed more tests."""
     since: Changes = field(default_factory=Changes)
     """Since it last showed."""
+    latest: bool = True
+    """No other failure has shown since."""
     edited: dict[str, None] = field(default_factory=dict)
-    stance: Stance | None = None
-    """The Dev's last word on it."""
     untouched: bool = False
     """No source had been edited when it last showed."""
     reproduction: bool = False
     """It was the task's own fault, shown on purpose: the first edit of source took it away."""
 
-    def is_stuck(self, settings: SignalSettings) -> bool:
-        wanted = self.stance == "wanted" and self.ending == "open"
-        return len(self.attempts) >= settings.stuck_failures and not (wanted or self.reproduction)
+    @classmethod
+    def of(cls, run: Run, command: str, turn: int) -> "Streak":
+        return cls(run, run.failure, command, [Showing(turn, run.error, True)], {run.subject: run.passed or 0}, turn)
+
+    @property
+    def turns(self) -> list[int]:
+        return [showing.turn for showing in self.showings]
+
+    def stuck_at(self, settings: SignalSettings) -> int | None:
+        """The turn by which the failure had outlived enough attempts, if the Dev was out to mend it."""
+        if self.reproduction or len(self.showings) < settings.stuck_failures:
+            return None
+        counted, aside, stance = [], False, None
+        for showing in self.showings:
+            stance = showing.answer and stance_of(showing.answer)
+            # A failure that the Dev has put aside stays so, until it wonders about it again.
+            aside = stance == "ignored" or (aside and stance != "puzzled")
+            counted += [showing.turn] if showing.attempt and not aside else []
+        if len(counted) < settings.stuck_failures or (stance == "wanted" and self.ending == "open"):
+            return None
+        return counted[settings.stuck_failures - 1]
 
     def came_back(self, run: Run, command: str, turn: int, edits: Edits) -> None:
         if self.passed.keys().isdisjoint([run.subject, *run.before]) or (run.inline and command != self.command):
-            # A new script that meets the error is a look at it from another side.
-            attempt = edits.of_source(self.since, command)
+            # A new script that meets the error is a look at it from another side, unless it checks a fix.
+            attempt = self.latest and edits.of_source(self.since, command)
         else:
             attempt = edits.bear_on(self.since, command)
         # A run with the Dev's work taken out is a control.
-        if attempt and not self.since.undone and turn != self.turns[-1]:
-            self.attempts.append(turn)
-        self.turns.append(turn)
-        self.errors.append(run.error)
+        attempt = attempt and not self.since.undone and turn != self.showings[-1].turn
+        self.showings.append(Showing(turn, run.error, attempt))
         self.passed[run.subject] = run.passed or 0
         self.run, self.command, self.end, self.ending, self.since = run, command, turn, "open", Changes()
-
-    def answered(self, stance: Stance | None) -> None:
-        """A failure that the Dev has put aside stays so, until it wonders about it again."""
-        if self.stance != "ignored" or stance == "puzzled":
-            self.stance = stance
-        if self.stance == "ignored" and self.attempts[-1:] == self.turns[-1:]:
-            self.attempts.pop()
 
     def gave_way(self, run: Run, turn: int) -> None:
         more = run.subject in self.passed and (run.passed or 0) > self.passed[run.subject]
@@ -83,18 +100,17 @@ class Streaks:
         self.all: list[Streak] = []
         self._live: list[Streak] = []
         self._settings, self._edits, self._all_changes = settings, Edits(), Changes()
-        self._shown: Streak | None = None
+        self._shown: Showing | None = None
 
     def add(self, step: Step, run: Run | None) -> None:
         if self._shown and step.reply:
-            self._shown.answered(stance_of(step))
-            self._shown = None
+            self._shown.answer, self._shown = step, None
         if changes := self._edits.of(step, run):
             self._all_changes.add(changes)
             for streak in self._live:
                 streak.since.add(changes)
                 streak.edited.update(dict.fromkeys(step.files_touched))
-        if run:
+        if run and not is_botched_edit(step, run):
             self._follow(run, step.action.content, step.turn_id)
 
     def _follow(self, run: Run, command: str, turn: int) -> None:
@@ -111,15 +127,17 @@ class Streaks:
         if known:
             known.came_back(run, command, turn, self._edits)
         elif run.failure:
-            known = Streak(run, run.failure, [run.error], command, [turn], [turn], {run.subject: run.passed or 0}, turn)
+            known = Streak.of(run, command, turn)
             self.all.append(known)
             self._live.append(known)
         if known:
-            known.untouched, self._shown = untouched, known
+            known.untouched, self._shown = untouched, known.showings[-1]
+            for streak in self._live:
+                streak.latest = streak is known
 
     def _goes_on(self, streak: Streak, run: Run) -> bool:
         """Another error starts a new count. Once the Dev is stuck, it only hides the failure that then returns."""
-        if streak.ending != "open" and not streak.is_stuck(self._settings):
+        if streak.ending != "open" and not streak.stuck_at(self._settings):
             return False
         return run.repeats(streak.run) or run.failure == streak.first
 
@@ -163,17 +181,18 @@ def stuck_segments(
     """Where one failure outlived several attempts to fix it. `runs` spares a caller that has them a second reading."""
     segments: list[StuckSegment] = []
     for streak in streaks_of(steps, runs, settings):
-        if not streak.is_stuck(settings) or (segments and streak.end <= segments[-1].end):
+        if not (stuck_at := streak.stuck_at(settings)) or (segments and streak.end <= segments[-1].end):
             continue
-        during = [step for step in steps if streak.turns[0] <= step.turn_id < max(streak.end, streak.turns[-1] + 1)]
+        turns = streak.turns
+        during = [step for step in steps if turns[0] <= step.turn_id < max(streak.end, turns[-1] + 1)]
         segments.append(
             StuckSegment(
-                start=max(1, streak.turns[0] - settings.segment_lead),
+                start=max(1, turns[0] - settings.segment_lead),
                 end=streak.end,
-                failures=tuple(dict.fromkeys(streak.turns)),
-                error=mode(streak.errors),
+                failures=tuple(dict.fromkeys(turns)),
+                error=mode(showing.error for showing in streak.showings),
                 resolved=streak.gained,
-                stuck_at=streak.attempts[settings.stuck_failures - 1],
+                stuck_at=stuck_at,
                 hint_level=max((step.mentor_hint.level for step in during if step.mentor_hint), default=0),
                 helped=any(step.helped for step in during),
             )
