@@ -49,10 +49,6 @@ def write_files(files: Mapping[str, str]) -> list[str]:
     return [run(_APPEND, *pairs) for pairs in lines]
 
 
-def write_long_file(path: str, text: str) -> list[str]:
-    return write_files({path: text})
-
-
 def variables(values: Mapping[str, str]) -> list[str]:
     """`PATH` goes in front of the image's own, also in a login shell, where Debian would reset it."""
     lines = []
