@@ -170,3 +170,8 @@ def test_the_mentor_reads_cargos_output():
     assert RUST.test_counts("error: could not compile `a` (lib test) due to 2 previous errors").failed == 1
     assert RUST.runs_tests("cd a && RUST_BACKTRACE=1 cargo test --lib")
     assert not RUST.runs_tests("cargo tree")
+
+
+def test_an_example_in_documentation_keeps_its_indentation():
+    (symbol,) = RUST.symbols("src/lib.rs", "/// if a {\n///     b()\n/// }\npub fn b() {}\n")
+    assert symbol.doc == "if a {\n    b()\n}"

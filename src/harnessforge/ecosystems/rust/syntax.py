@@ -89,7 +89,7 @@ def _symbol(node: Node, name: str, kind: SymbolKind, signature: str, public: boo
     first, doc = node, list[str]()
     while (above := first.prev_named_sibling) and (above.type == "attribute_item" or text_of(above).startswith("///")):
         first = above
-        doc += [text_of(above)[3:].strip()] if above.type in _COMMENTS else []
+        doc += [text_of(above)[3:].removeprefix(" ").rstrip()] if above.type in _COMMENTS else []
     listed = node.child_by_field_name("parameters")
     patterns = [field(one, "pattern").removeprefix("mut ") for one in (listed.named_children if listed else ())]
     parameters = tuple(pattern for pattern in patterns if pattern.isidentifier() and pattern != "self")
