@@ -95,14 +95,37 @@ def test_of_a_table_too_long_to_state_only_the_rows_shown_are_graded(tmp_path):
     assert all((f'"host{n}"' in written.description) == (t not in written.ungraded) for n, t in enumerate(targets))
 
 
-def test_rows_that_only_hand_other_data_back_stay_hidden_and_graded(tmp_path):
-    rows = "".join(f'    pytest.param("{word}", "{word}", id="bug-481"),\n' for word in ("ab", "cd", "ef", "gh"))
-    tests = (
-        f'@pytest.mark.parametrize("url,shown", [\n{rows}    ("ij", "IJ"),\n])\ndef test_url(url, shown):\n    f()\n'
-    )
-    written = history(tmp_path, tests).write()
-    assert '[\n  ("ab", "ab")\n  ("cd", "cd")\n  …\n  ("ij", "IJ")\n]' in written.description
-    assert written.ungraded == {}
+def test_a_guard_is_graded_only_as_the_workspace_or_a_case_shows_it(tmp_path):
+    table = '@pytest.mark.parametrize("url,size", [\n    ("a", 1),\n    ("b", 2),\n    ("c", 3),\n])\n'
+    before = f"{table}def test_url(url, size):\n    f()\nclass SendTests:\n    def test_old(self):\n        g()\n"
+    tests = before.replace("2)", "7)").replace("class", "@on_both_backends\nclass") + "def test_odd():\n    h()\n"
+    made = history(tmp_path, tests + "def test_retries():\n    i()\n", before, [f"{TESTS}::test_retries"])
+    guards = ["test_url[a-1]", "test_url[b-7]", "SendTests::test_old", "test_odd"]
+    made.draft.proof.guards = [f"{TESTS}::{name}" for name in guards]
+    written = made.write()
+    assert {test.partition("::")[2] for test in written.ungraded} == {"test_url[b-7]", "test_odd"}
+    assert "@on_both_backends\nclass SendTests:" in written.description
+
+
+def test_the_handler_that_a_test_reaches_by_its_path_is_stated(tmp_path):
+    routes = "".join(f'@app.get("/{name}")\ndef {name}_page():\n    return {name}_body\n' for name in ("up", "down"))
+    tests = f'app = App()\napp.use(Retry)\n{routes}def test_up():\n    assert fetch(app, "/up")\n'
+    shown = criteria(tmp_path, tests)
+    assert "app.use(Retry)" in shown and "up_body" in shown and "down_body" not in shown
+
+
+def test_tests_in_the_workspace_that_go_out_of_date_are_named(tmp_path):
+    before = "def test_refuses_none():\n    f()\n"
+    before += 'def test_log():\n    assert log == "it took 12 steps to get all this done"\n'
+    tests = before.replace("refuses", "accepts").replace("12", "22")
+    written = history(tmp_path, tests, before).write()
+    assert "out of date, and may fail: `test_log` and `test_refuses_none`." in written.description
+    assert list(written.ungraded) == [f"{TESTS}::test_log"] and "22" not in written.description
+
+
+def test_a_commit_with_only_a_title_and_no_test_is_not_asked_for(tmp_path):
+    tidy = ("Modernize the wrappers", {"src/net/wrappers.py": "WRAPPERS = ()\n"})
+    assert "Modernize" not in History(tmp_path, ("Add retries", RETRIES), tidy).write().description
 
 
 def test_of_a_long_test_that_the_dev_has_only_what_changes_is_stated(tmp_path):

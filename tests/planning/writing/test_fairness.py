@@ -125,9 +125,12 @@ def test_a_new_parameter_is_stated_with_its_default_and_nothing_else_is(tmp_path
 @pytest.mark.parametrize(
     "expected", ["\"Gave up on 'a' after too many attempts.\"", r'r"^Gave up on .* after too"', '"too many attempts"']
 )
-def test_a_message_built_from_a_format_string_is_stated(tmp_path, expected):
+def test_a_message_built_from_a_format_string_is_stated_as_far_as_it_is_tested(tmp_path, expected):
     tests = f"import pytest\ndef test_up():\n    with pytest.raises(ValueError, match={expected}):\n        pass\n"
-    assert "`Gave up on {url!r} after too many attempts.` (`ValueError`)" in interface(write(tmp_path, tests))
+    written = write(tmp_path, tests)
+    assert expected in written.description
+    is_whole = "Gave up on" in expected and "attempts." in expected.replace("\\", "")
+    assert ("`Gave up on {url!r} after too many attempts.` (`ValueError`)" in interface(written)) == is_whole
 
 
 def test_a_message_that_no_test_reads_is_not_stated(tmp_path):
@@ -185,7 +188,7 @@ def test_a_long_template_is_solution_and_only_its_tested_words_are_stated(tmp_pa
     script = 'SCRIPT = """\nRegister-Completer -Native\n' + "secret step\n" * 9 + '"""\n'
     tests = "import net\ndef test_script():\n    assert 'Register-Completer -Native' in net.Client('a').url\n"
     written = write(tmp_path, tests, {"src/net/client.py": CLIENT + script})
-    assert "text that contains `Register-Completer -Native`" in interface(written)
+    assert "Register-Completer -Native" in written.description
     assert "secret step" not in written.description
 
 
@@ -299,12 +302,16 @@ def test_a_known_name_in_a_new_module_is_stated_also_under_an_alias(tmp_path):
     )
 
 
-def test_a_guard_that_differs_from_its_visible_version_is_not_graded(tmp_path):
+def test_a_guard_whose_data_changed_is_graded_only_if_that_is_short_enough_to_state(tmp_path):
     old = "INFO = ['a']\n" + "\n" * 8 + "def test_info():\n    assert f() == INFO\ndef test_same():\n    g()\n"
     new = f"import net\n{old.replace('[', '(').replace(']', ',)')}{PUBLIC}"
-    history = History(tmp_path, ("Add retries", RETRIES | {TESTS: new}), before={TESTS: old})
-    history.draft.proof.guards = [f"{TESTS}::test_info[a]", f"{TESTS}::test_same"]
-    assert history.write().ungraded == {f"{TESTS}::test_info[a]": "differs from the version that the Dev can see"}
+    differs = {f"{TESTS}::test_info[a]": "differs from the version that the Dev can see"}
+    for size, ungraded in ((1, {}), (2000, differs)):
+        files = RETRIES | {TESTS: new.replace("'a'", repr("b" * size))}
+        history = History(tmp_path / str(size), ("Add retries", files), before={TESTS: old})
+        history.draft.proof.guards = [f"{TESTS}::test_info[a]", f"{TESTS}::test_same"]
+        written = history.write()
+        assert written.ungraded == ungraded and ("INFO = ('b" in written.description) == (not ungraded)
 
 
 def test_a_result_that_is_unpacked_differently_is_stated(tmp_path):

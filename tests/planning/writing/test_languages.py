@@ -114,3 +114,42 @@ def test_in_rust_a_number_that_is_wanted_roughly_is_stated(tmp_path):
     before = {"Cargo.toml": '[package]\nname = "net"\n', "src/lib.rs": RUST}
     written = History(tmp_path, ("Add retries", {"src/lib.rs": source}), before=before, language="rust").write()
     assert 'expect (0.6 - near("a")).abs() < 0.01' in written.description
+
+
+def in_typescript(tmp_path, files, before, targets, guards=()):
+    history = History(tmp_path, ("feat: join more", files), before={"package.json": "{}"} | before, language="node")
+    history.draft.proof.targets = [f"test/url.test.ts::{name}" for name in targets]
+    history.draft.proof.guards = [f"test/url.test.ts::{name}" for name in guards]
+    return history.write()
+
+
+def test_in_typescript_a_table_and_its_hooks_are_stated_and_a_renamed_parameter_is_not(tmp_path):
+    source = "export function join(a: string, b: string) { return a; }\n"
+    tests = """
+        beforeEach(() => {
+          setBase("/root");
+        });
+        it.each([
+          ["a", "b", "a/b"],
+          ["a/", "/b", "a/b"],
+          ["", "", "/"],
+        ])("joins %s", (a, b, out) => {
+          expect(join(a, b)).toBe(out);
+        });
+        """
+    files = {"src/url.ts": source.replace("a: ", "base: ").replace("a; ", "base + b; "), "test/url.test.ts": tests}
+    description = in_typescript(tmp_path, files, {"src/url.ts": source}, ["joins %s :: joins a/"]).description
+    assert '["a/", "/b", "a/b"]' in description and "expect join(a, b) == out" in description
+    assert 'setBase("/root")' in description and "base" not in section(description, "Interface")
+
+
+def test_in_go_a_code_sample_in_a_comment_stays_code_and_a_stem_is_no_name(tmp_path):
+    source = f"{GO}\n// RetryOnce tries again:\n//\n"
+    source += "//\tRetryOnce(\n//\t\t1, // 2600::/28\n//\t)\nfunc RetryOnce(n int) {}\n"
+    test = "package net\n\nfunc TestRetry(t *testing.T) {\n\tRetryOnce(1)\n}\n"
+    change = ("Add net.Retry", {"net.go": source + "\nfunc RetryOften() {}\n", "net_test.go": test})
+    description = (
+        History(tmp_path, change, before={"go.mod": "module net\n", "net.go": GO}, language="go").write().description
+    )
+    assert "```\nRetryOnce(\n    1, // 2600::/28\n)\n```" in description
+    assert "the `net.Retry…` family" in description

@@ -71,11 +71,12 @@ def test_a_release_is_told_by_its_notes_on_the_source(tmp_path):
 
 
 def test_every_commit_is_covered_and_a_rewritten_note_stands_once(tmp_path):
+    empty = "def test_empty():\n    assert send(None)\n"
     history = History(
         tmp_path,
         ("Add retries", WORK | {"CHANGES.md": "- `Client` retries twice.\n"}),
         ("Fix it", {"CHANGES.md": "- `Client` retries on demand.\n", "src/net/client.py": RETRYING + "A = 1\n"}),
-        ("Allow an empty body", {"src/net/client.py": RETRYING + "A = 2\n"}),
+        ("Allow an empty body", {"src/net/client.py": RETRYING + "A = 2\n", "tests/test_body.py": empty}),
     )
     told = goal(history.write())
     assert "retries on demand" in told and "Allow an empty body." in told and "twice" not in told
@@ -170,7 +171,8 @@ def test_several_changes_are_numbered_with_their_points(tmp_path):
     notes = "- Add retries to `Client`.\n  - Each one sends the body.\n- `Client.send` gives up at last.\n"
     assert goal(History(tmp_path, ("Add retries", WORK | {"CHANGES.md": notes})).write()) == (
         "Your task is to make these changes to `net`:\n\n1. Add retries to `Client`.\n\n"
-        "   - Each one sends the body.\n\n2. `Client.send` gives up at last."
+        "   - Each one sends the body.\n\n2. `Client.send` gives up at last.\n\n"
+        "If one of them holds already, leave it so."
     )
 
 

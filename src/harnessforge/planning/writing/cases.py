@@ -1,7 +1,8 @@
 """One test as a worked case: its steps and claims, and the new test code and data that it rests on."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -13,6 +14,7 @@ from harnessforge.planning.writing import rows
 from harnessforge.planning.writing.condensing import Line
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.reach import Reach
+from harnessforge.planning.writing.surface import Surface
 from harnessforge.planning.writing.testcode import Part, TestFile
 
 SHORT_CHARS = 400
@@ -20,6 +22,7 @@ SHORT_CHARS = 400
 MAX_CASE_CHARS = 6000
 MAX_SOURCE_CHARS = 200_000
 TOO_LONG = "is too long for the description to state"
+NO_ROW = "is a row that the description has no room for"
 _NAMES_FILE = re.compile(r"(?i)fixture|load|open|read|path|file|dir|root|template|render|/|\.\w+[\"'`]")
 _COMMON = ("test", "tests", "fixtures", "testdata", "data", "src")
 
@@ -42,10 +45,20 @@ class Case:
     givens: list[Given] = field(default_factory=list)
     unstated: dict[str, str] = field(default_factory=dict)
     """The test ids that it leaves out, each with the reason."""
+    parts: list[Part] = field(default_factory=list)
+    left_out: set[Line] = field(default_factory=set)
+    """The new rows of its table that it has no room for."""
+
+    def states(self, test: str) -> bool:
+        return not self.left_out or self.left_out.isdisjoint(rows.rows_of(test, self.reach.own.versions[1]))
 
     @property
     def reach(self) -> Reach:
         return self.demands[0].reach
+
+    @property
+    def shown(self) -> str:
+        return "\n".join([self.text, *(given.text for given in self.givens)])
 
     @cached_property
     def tests(self) -> list[str]:
@@ -53,42 +66,44 @@ class Case:
 
 
 class Cases:
-    """Makes the cases of one milestone. `fresh` holds the names that only the end's source has."""
+    """Makes the cases of one milestone."""
 
-    def __init__(self, fresh: set[str]) -> None:
-        self._fresh = fresh
+    def __init__(self, surface: Surface) -> None:
+        self._fresh = surface.fresh
+        defined = Counter(d.symbol.name for d in surface.touched if d.symbol.kind in ("class", "function"))
+        self._ambiguous = {name for name, count in defined.items() if count > 1}
         self._givens: dict[Part, Given | None] = {}
 
-    def of(self, demands: Sequence[Demand]) -> list[Case]:
+    def of(self, demands: Sequence[Demand], table_chars: int) -> list[Case]:
         """In the order of their files."""
         groups: dict[object, list[Demand]] = {}
         for demand in sorted(demands, key=lambda demand: (demand.reach.file.edit.path, demand.reach.line)):
             groups.setdefault(demand.reach.own, []).append(demand)
-        return [self._case(group) for group in groups.values()]
+        return [self._case(group, table_chars) for group in groups.values()]
 
-    def _case(self, demands: list[Demand]) -> Case:
+    def _case(self, demands: list[Demand], table_chars: int) -> Case:
         case, own = Case(demands), demands[0].reach.own
         if own.is_written and not all(demand.is_older for demand in demands):
             if len(own.text) > MAX_SOURCE_CHARS:
                 return Case(demands, unstated=dict.fromkeys(case.tests, TOO_LONG))
-            _state(case, *own.versions)
+            _state(case, table_chars)
         parts = dict.fromkeys(part for demand in demands for part in [*demand.reach.parts, *self._loaded(demand.reach)])
-        case.givens = list(
-            dict.fromkeys(
-                filter(
-                    None,
-                    (
-                        self._given(p)
-                        for p in parts
-                        if not any(map(p.lies_in, [own, *(o for o in parts if o.lines > p.lines)]))
-                    ),
-                )
-            )
-        )
+        case.parts = list(parts)
+        outer = (p for p in parts if not any(p.lies_in(o) for o in [own, *parts] if o is not p))
+        case.givens = list(dict.fromkeys(filter(None, map(self._given, outer))))
         case.givens += _data(case.reach, "\n".join([own.text, *(part.text for part in parts)]))
+        case.givens += self._imports(case)
         if max(len(text) for text in [case.text, *(given.text for given in case.givens)]) > MAX_CASE_CHARS:
             case.unstated = dict.fromkeys(case.tests, TOO_LONG)
         return case
+
+    def _imports(self, case: Case) -> Iterator[Given]:
+        """Those of the names that the case could mean in two ways, or that it has under another name."""
+        file, words = case.reach.own.file, names_in(case.text)
+        unclear = words & (self._ambiguous | {alias for _, alias in file.aliases})
+        for symbol in (file.edit.new_symbols.get(name) for name in sorted(unclear)):
+            if symbol and symbol.kind == "import":
+                yield Given(symbol.signature, (file.edit.path, 0))
 
     def _loaded(self, reach: Reach) -> Iterator[Part]:
         """The classes of helper modules that are built from new names. If one fails to load, every test does."""
@@ -121,23 +136,21 @@ def _given(part: Part) -> Given | None:
     return Given(_whole(new, set()), place)
 
 
-def _state(case: Case, old: list[Line], new: list[Line]) -> None:
-    """Writes the case's text, and notes the test ids whose rows it has no room for."""
+def _state(case: Case, table_chars: int) -> None:
+    """Writes the case's text. A table is cut only if the test ids tell its rows apart, so that some stay graded."""
+    old, new = case.reach.own.versions
     if old == new:
         return
-    case.is_revision = _is_revision(old, new)
-    table = [line for line in new if line.row is not None]
     known = {line.text for line in old}
-    written = [row for row in table if row.text not in known]
-    implied, cut = rows.sampled(written)
-    if cut:
+    written = [line for line in new if line.row is not None and line.text not in known]
+    if sum(len(row.text) for row in written) > table_chars:
         # Rows that hold before the change too must not take the room of those that do not.
-        targets = {row for test in case.tests for row in rows.rows_of(test, table)}
-        implied, cut = rows.sampled([row for row in written if row in targets])
-        cut |= set(written) - targets
-        lost = (test for test in case.tests if cut.intersection(rows.rows_of(test, table)))
-        case.unstated = dict.fromkeys(lost, "is a row of a table that is too long for the description to state")
-    case.text = _changes(old, new, implied | cut) if case.is_revision else _whole(new, implied | cut)
+        targets = {row for test in case.tests for row in rows.rows_of(test, new)}
+        case.left_out = (set(written) - targets) | rows.beyond([row for row in written if row in targets], table_chars)
+        case.left_out = case.left_out if any(map(case.states, case.tests)) else set()
+    case.unstated = {test: NO_ROW for test in case.tests if not case.states(test)}
+    case.is_revision = _is_revision(old, new)
+    case.text = _changes(old, new, case.left_out) if case.is_revision else _whole(new, case.left_out)
 
 
 def _is_revision(old: list[Line], new: list[Line]) -> bool:
@@ -147,7 +160,7 @@ def _is_revision(old: list[Line], new: list[Line]) -> bool:
 
 
 def _whole(lines: list[Line], hidden: set[Line]) -> str:
-    return _joined("  " * line.depth + ("…" if line in hidden else line.text) for line in lines)
+    return "\n".join("  " * line.depth + (line.text) for line in lines if line not in hidden)
 
 
 def _changes(old: list[Line], new: list[Line], hidden: set[Line]) -> str:
@@ -164,12 +177,7 @@ def _changes(old: list[Line], new: list[Line], hidden: set[Line]) -> str:
         marked = [(" ", above), ("-", gone), ("+", [line for line in new[first:end] if line not in hidden])]
         found += [f"{mark} {'  ' * line.depth}{line.text}" for mark, lines in marked for line in lines]
         shown_to = end
-    return _joined(found)
-
-
-def _joined(lines: Iterable[str]) -> str:
-    """Of the marks for what is left out, only the last of a table stays."""
-    return re.sub(r"(?m)^( +)…\n(?=(?:\1.*\n)*?\1…$)", "", "\n".join(lines))
+    return "\n".join(found)
 
 
 def _data(reach: Reach, code: str) -> Iterator[Given]:

@@ -10,8 +10,12 @@ from harnessforge.planning.writing.cases import Case, Given
 
 ROOM = 24_000
 """In characters, for all cases and what they rest on."""
+TABLE_CHARS = (4000, 2000, 1000)
+"""For the rows of one table: the first with which every case fits, or else the one with which most do."""
+SPARE_CHARS = 1500
 TITLE_CHARS = 40
 NO_ROOM = "has no room in the description"
+_COUNT = re.compile(r"NumQueries|call_count|CalledTimes|[a-z] \d+(?: [a-z]+){5}")
 _INCIDENTAL = re.compile(
     r"NumQueries|captured_queries|\.query\b|as_sql|\b(?:SELECT|INSERT|ALTER) |call_(?:count|args)|assert_called"
     r"|HaveBeenCalled|mock_calls|\bpatch[.(]|setattr\(|spyOn|\brepr\(|\._(?!meta\b)[a-z]|\.lineno\b|Snapshot"
@@ -25,13 +29,24 @@ class Choice:
     ungraded: dict[str, str] = field(default_factory=dict)
 
 
-def choose(cases: Sequence[Case], change_of: Callable[[Case], Hashable], gives_away: Callable[[str], bool]) -> Choice:
-    """Each change gets its turn, and within it each file, with the case that shows the most for its length."""
+def choose(
+    cases: Sequence[Case],
+    change_of: Callable[[Case], Hashable],
+    gives_away: Callable[[str], bool],
+    spare: Sequence[Case],
+) -> Choice:
+    """Each change gets its turn, and within it each file, with the case that shows the most for its length.
+
+    The `spare` cases are those of guards. Each is stated if it is short, and room is left.
+    """
     choice, room = Choice(), _Room()
     waiting: dict[Hashable, dict[str, list[Case]]] = {}
+    recounts = set(filter(_only_recounts, cases))
     for case in cases:
-        if gives_away("\n".join([case.text, *(given.text for given in case.givens)])):
+        if gives_away(case.shown):
             case.unstated = dict.fromkeys(case.tests, "cannot be stated without lines of the solution")
+        elif case in recounts and any(other.text and other not in recounts for other in cases):
+            case.unstated = dict.fromkeys(case.tests, "changes only in a count that depends on how the work is done")
         choice.ungraded |= case.unstated
         if len(case.unstated) < len(case.tests):
             waiting.setdefault(change_of(case), {}).setdefault(case.reach.file.edit.path, []).append(case)
@@ -52,7 +67,22 @@ def choose(cases: Sequence[Case], change_of: Callable[[Case], Hashable], gives_a
         waiting[change] = {path: left for path, left in waiting[change].items() if left}
         waiting = {change: files for change, files in waiting.items() if files}
     choice.stated.sort(key={case: index for index, case in enumerate(cases)}.__getitem__)
+    for case in spare:
+        if room.cost(case) <= min(room.left, SPARE_CHARS) and not gives_away(case.shown):
+            room.take(case)
+            choice.stated.append(case)
     return choice
+
+
+def _only_recounts(case: Case) -> bool:
+    """Whether an older test differs only in how many queries or calls it counts, or in a number amid a sentence."""
+    if not case.text or case.reach.is_new:
+        return False
+    old, new = ([line.text for line in lines] for lines in case.reach.own.versions)
+    return len(old) == len(new) and all(
+        was == now or (re.sub(r"\d+", "", was) == re.sub(r"\d+", "", now) and _COUNT.search(now))
+        for was, now in zip(old, new, strict=True)
+    )
 
 
 class _Room:
@@ -76,4 +106,4 @@ class _Room:
     def take(self, case: Case) -> None:
         self.left -= self.cost(case)
         self._givens.update(case.givens)
-        self._words |= self._read[case][0]
+        self._words |= self._read[case][0] if case in self._read else set()

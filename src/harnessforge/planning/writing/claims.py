@@ -26,7 +26,7 @@ _RAISES = re.compile(r"with (?:self\.assertRaises(?:Message)?|pytest\.raises)(\(
 _WRAPPER = re.compile(r"with (?:self\.)?subTest\((?:[^()]|\([^()]*\))*\):")
 _DECLARATION = re.compile(
     r"(?:async )?def \w+\(.*\)(?: -> None)?:|func \w+\((?:\w+ \*testing\.T)?\) \{|(?:pub )?fn \w+\(\) \{"
-    rf"|(?:it|test|describe)\({STRING}, (?:async )?\(\) => \{{"
+    rf"|(?:it|test|describe)\({STRING}, (?:async )?(?:\(\) =>|function ?\(\)) \{{"
 )
 
 

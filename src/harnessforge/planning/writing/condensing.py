@@ -62,12 +62,12 @@ class Masked:
         """With adjacent strings of one kind as one, which Python writes in pieces only to keep its lines short."""
 
         def join(run: re.Match[str]) -> str:
-            pieces = [re.fullmatch(r'([rbf]?)"([^"].*)"', self.restored(mask)) for mask in run[0].split()]
+            pieces = [re.fullmatch(r"""([rbf]?)(["'])(?!\2)(.*)\2""", self.restored(mask)) for mask in run[0].split()]
             found = [piece for piece in pieces if piece]
-            kinds = {piece[1] for piece in found if piece[1] or re.search(r"[{}\\]", piece[2])}
-            if len(found) < len(pieces) or len(kinds) > 1:
+            kinds = {piece[1] for piece in found if piece[1] or re.search(r"[{}\\]", piece[3])}
+            if len(found) < len(pieces) or len(kinds) > 1 or len({piece[2] for piece in found}) > 1:
                 return run[0]
-            return self._mask(f'{"".join(kinds)}"{"".join(piece[2] for piece in found)}"')
+            return self._mask("".join([*kinds, found[0][2], *(piece[3] for piece in found), found[0][2]]))
 
         text = re.sub(rf"{STRING}(?: {STRING})+", join, text)
         return re.sub(rf"(?<== )\(({STRING})\)$", r"\1", text)

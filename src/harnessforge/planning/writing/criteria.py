@@ -14,15 +14,17 @@ from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.prose import as_sentence, code, listed, sentences, topic_words
 
 MAX_DOC_CHARS = 300
+MAX_STALE = 25
 LEAD = "Hidden tests check the cases below."
 _HOW_TO_READ = (
-    "Each is given in short form: its steps, then after `expect` what must hold. `…` stands for more of the same."
+    "Each is given in short form: its steps, then after `expect` what must hold."
     " Helpers that are not defined here are those of the existing tests."
+    " Where a case disagrees with the text above or with an existing test, the case holds."
 )
 _KEEP_PASSING = "Behaviour that this task does not change stays as it is, and its tests keep passing."
 
 
-def criteria(choice: Choice, secrets: Secrets, heading_of: Callable[[Case], tuple[int, str]]) -> str:
+def criteria(choice: Choice, secrets: Secrets, heading_of: Callable[[Case], tuple[int, str]], stale: list[str]) -> str:
     """`heading_of` gives the number and the title of a case's change. A helper stands before its first use."""
     cases = sorted((case for case in choice.stated if case.text), key=heading_of)
     blocks: list[str] = []
@@ -38,7 +40,14 @@ def criteria(choice: Choice, secrets: Secrets, heading_of: Callable[[Case], tupl
         blocks += [f"### {heading}"] * bool(heading and said) + said
     if older := list(_entries([case for case in choice.stated if not case.text], told, secrets)):
         blocks += ["### Existing tests", "These keep their code, and must pass with what follows.", *older]
-    return "\n\n".join([f"{LEAD} {_HOW_TO_READ}", *blocks, _KEEP_PASSING]) if blocks else _KEEP_PASSING
+    lead = [f"{LEAD} {_HOW_TO_READ}"] if blocks else []
+    return "\n\n".join([*lead, *blocks, _KEEP_PASSING + _stale(stale, secrets)])
+
+
+def _stale(names: list[str], secrets: Secrets) -> str:
+    shown = [code(name) for name in names if secrets.allows(name)][:MAX_STALE]
+    more = [f"{len(names) - len(shown)} more"] * (len(names) > len(shown))
+    return f" These existing tests are out of date, and may fail: {listed([*shown, *more])}." if shown else ""
 
 
 def _entries(cases: list[Case], told: set[Given], secrets: Secrets) -> Iterator[str]:
@@ -74,7 +83,8 @@ def _caption(case: Case, secrets: Secrets) -> str:
         return "The existing tests change:"
     if case.is_revision:
         return f"{as_sentence(doc)} The existing test {code(case.reach.name.strip())} changes:".lstrip()
-    return " ".join(as_sentence(part) for part in ("" if is_repeated else title, doc) if part)
+    replaces = "" if case.reach.is_new else f"This replaces the existing test {code(case.reach.name.strip())}"
+    return " ".join(as_sentence(part) for part in ("" if is_repeated or replaces else title, doc, replaces) if part)
 
 
 def _topic(case: Case, secrets: Secrets) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing.fairness import Demand
@@ -18,6 +18,7 @@ MAX_SECTION_CHARS = 1600
 _POINTS_AWAY = re.compile(
     r"\breverting the change\b|\btables? (?:below|above)\b|^The (?:first|second|third|last) row\b"
 )
+_EXAMPLE_ABOVE = re.compile(r",? (?:(?:as )?in the|the in) (?:examples? above|(?:above|previous) examples?)(?=[,.:])")
 
 
 def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passage]:
@@ -90,7 +91,11 @@ def manual(docs: list[Passage], demands: list[Demand], said: str) -> list[Passag
 
 def self_contained(found: list[Passage]) -> list[Passage]:
     """Without those about a table, which is never shown, or about a change that the Dev's workspace never held."""
-    return [passage for passage in found if not _POINTS_AWAY.search(passage.text)]
+    kept = [passage for passage in found if not _POINTS_AWAY.search(passage.text)]
+    return [
+        replace(p, text=_EXAMPLE_ABOVE.sub("", p.text)) if not q.example else p
+        for q, p in pairwise([Passage(""), *kept])
+    ]
 
 
 def _opening(section: list[Passage]) -> list[Passage]:

@@ -84,14 +84,20 @@ def _head(site: Site) -> str:
     return "\n".join(found)
 
 
+def _masked_head(site: Site) -> str:
+    if site.use.line not in site.file.heads:
+        site.file.heads[site.use.line] = re.sub(STRING, '""', _head(site))
+    return site.file.heads[site.use.line]
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
 def is_asserted(site: Site) -> bool:
-    head = re.sub(STRING, '""', _head(site))
+    head = _masked_head(site)
     return bool(_ASSERTION.search(head) or _EXPECTED.match(head))
 
 
 def _is_affirmed(site: Site) -> bool:
-    return is_asserted(site) and not _NEGATIVE.search(re.sub(STRING, '""', _head(site)))
+    return is_asserted(site) and not _NEGATIVE.search(_masked_head(site))

@@ -9,7 +9,6 @@ from harnessforge.planning.writing.messages import Messages, is_key
 from harnessforge.planning.writing.needs import Need, named_needs
 from harnessforge.planning.writing.prose import code, topic_words
 from harnessforge.planning.writing.reach import Reach, Suite
-from harnessforge.planning.writing.rows import rows_of
 from harnessforge.planning.writing.surface import Surface
 from harnessforge.planning.writing.testcode import Site
 from harnessforge.planning.writing.usage import Usage
@@ -131,21 +130,3 @@ def _needs_only_a_rename(demand: Demand) -> bool:
     unseen = (site.use for site in demand.reach.body if (site.use.text, site.use.kind) not in site.file.old_uses)
     as_before = not demand.reach.is_new and {leaf(use.text) for use in unseen} <= {leaf(n.subject) for n in renames}
     return bool(renames) and renames == demand.all_needs and as_before
-
-
-def rewritten_guards(suite: Suite, guards: Sequence[str]) -> dict[str, str]:
-    """A Dev who satisfies the version in the workspace may fail the hidden one, and nothing tells them so."""
-    return {test: "differs from the version that the Dev can see" for test in guards if _is_rewritten(suite, test)}
-
-
-def _is_rewritten(suite: Suite, test: str) -> bool:
-    """Where only rows of its table changed, a test id that stands for none of those is as it was."""
-    for part in suite.rewritten_parts(test):
-        old, new = part.versions
-        steps = [[line.text for line in lines if line.row is None] for lines in (old, new)]
-        known = {line.text for line in old}
-        if steps[0] != steps[1] or any(
-            row.text not in known for row in rows_of(test, [n for n in new if n.row is not None])
-        ):
-            return True
-    return False

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from dataclasses import replace
 from textwrap import indent
 
@@ -21,7 +22,7 @@ _VERBS = (
     "accept add allow auto-detect avoid change close convert correct deprecate detect disallow display drop enable"
     " ensure expand expose extend fix forward handle hide honor ignore implement improve include introduce keep make"
     " move pass preserve prevent provide raise reduce refactor remove rename replace resolve respect restore return"
-    " revert rework show speed split stop strip support treat update use validate warn"
+    " revert rework rewrite show speed split stop strip support treat update use validate warn"
 )
 _ALSO_NOUNS = "close display forward pass return show speed split support use"
 """With an ending, these open a statement more often than an order: "Supported versions ..."."""
@@ -36,12 +37,24 @@ def changes(accounts: list[Account], surface: Surface, demands: list[Demand], se
         entries = _entries(account.notes)
         entries = [entry for entry in entries if _concerns(entry, around)] or entries
         entries = _entries(description.safe([note for entry in entries for note in entry], secrets))
-        title = [Passage(account.title)] if account.title and account.source_lines else []
+        title = [Passage(_true_to(account.title, surface))] if account.title and account.source_lines else []
         if title and not entries and not topic_words(account.title) & (topic_words(around) - topic_words(_VERBS)):
             title = [replace(p, example="") for p in account.body[:1] if _concerns([p], around)] or title
         told = entries or _entries(description.safe(title, secrets))
         found += [[replace(passage, commit=account.commit) for passage in entry] for entry in told]
     return _without_reverted(list({change[0].text: change for change in found}.values()))
+
+
+def _true_to(title: str, surface: Surface) -> str:
+    """A title may name a family of definitions by what they start with, which is no name of its own."""
+    defined = {leaf(found.symbol.name) for found in surface.touched}
+
+    def mended(span: re.Match[str]) -> str:
+        name = leaf(span[2])
+        is_stem = name not in defined | surface.start.names and sum(d.startswith(name) for d in defined) > 1
+        return f"the {code(span[2] + '…')} family" if is_stem else span[0]
+
+    return CODE_SPAN.sub(mended, title)
 
 
 def _without_reverted(found: list[Change]) -> list[Change]:
@@ -111,6 +124,8 @@ def goal(title: str, found: list[Change], demands: list[Demand], project: str) -
     first, *rest = found[0]
     if order := _imperative(first.text):
         return description.paragraphs([replace(first, text=f"Your task is to {order}"), *rest])
+    if not rest and first.text.rstrip(".") == title and (order := _as_addition(first.text, demands)):
+        return f"Your task is to {order}."
     order = _imperative(title) or f"change {project} so that it behaves as described below"
     return f"Your task is to {order}.\n\n{description.paragraphs(found[0])}"
 
@@ -125,10 +140,28 @@ def change_of(demand: Demand, found: list[Change], accounts: list[Account]) -> i
     lines = {p.file.edit.lines[n - 1].strip() for p in parts for n in p.lines & p.file.edit.added}
     author = max(accounts, key=lambda account: sum(map(len, lines & account.test_lines)), default=None)
     own = [n for n, change in enumerate(found) if author and change[0].commit == author.commit]
-    words = demand.topics | topic_words(" ".join([demand.expects.doc, *(need.subject for need in demand.needs)]))
-    shared = {n: len(words & topic_words(" ".join(p.text for p in found[n]))) for n in own or range(len(found))}
+    named = [reach.name, reach.file.stem, demand.expects.doc, *(need.subject for need in demand.needs)]
+    words = topic_words(" ".join([*named, *(site.use.text for site in reach.body if site.is_written)]))
+    said = {n: topic_words(" ".join(passage.text for passage in found[n])) for n in own or range(len(found))}
+    spread = Counter(word for told in said.values() for word in told)
+    shared = {n: sum(1 / spread[word] for word in words & told) for n, told in said.items()}
+    if not any(word.startswith(("warn", "deprecat")) for word in words):
+        shared = {n: weight / 4 if "deprecat" in said[n] else weight for n, weight in shared.items()}
     best = max(shared, key=shared.__getitem__, default=len(found))
-    return best if own or shared.get(best, 0) > 1 else len(found)
+    return best if own or shared.get(best, 0) >= 2 else len(found)
+
+
+def without_idle(found: list[Change], accounts: list[Account], demands: list[Demand]) -> list[Change]:
+    """A commit's mere title is too little to work from, unless a graded test is about it."""
+    titles = {account.commit for account in accounts if not account.notes}
+    tested = {change_of(demand, found, accounts) for demand in demands if not demand.is_older}
+    needed = {leaf(need.subject) for demand in demands for need in demand.all_needs}
+    kept = [
+        change
+        for n, change in enumerate(found)
+        if n in tested or change[0].commit not in titles or needed & names_in(change[0].text)
+    ]
+    return kept or found
 
 
 def leaves_out(told: str, demand: Demand) -> bool:
@@ -141,10 +174,16 @@ def leaves_out(told: str, demand: Demand) -> bool:
 def _imperative(text: str) -> str:
     """A sentence that starts with a verb, as an order. Empty for any other."""
     word, _, rest = text.partition(" ")
-    stem = {"made": "make", "kept": "keep"}.get(word.lower(), word.lower())
+    stem = {"made": "make", "kept": "keep", "adding": "add"}.get(word.lower(), word.lower())
     verb = next((v for v in _VERBS.split() if re.fullmatch(rf"{v}(?:{v[-1]}?ed|d|e?s)?", stem)), "")
     is_noun = re.match(r"(?:of|for|is|are|was|can|now)\b", rest) or (stem != verb and verb in _ALSO_NOUNS.split())
     return f"{verb} {rest}" if verb and rest and not is_noun else ""
+
+
+def _as_addition(title: str, demands: list[Demand]) -> str:
+    """A title that only names something new, as an order."""
+    names = {leaf(need.subject) for demand in demands for need in demand.all_needs if need.kind == "name"}
+    return f"add {title.rstrip('.')}" if (span := CODE_SPAN.match(title)) and leaf(span[2]) in names else ""
 
 
 def tells_how(account: Account) -> bool:

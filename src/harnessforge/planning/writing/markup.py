@@ -41,6 +41,12 @@ class Passage:
 def passages(document: str) -> list[Passage]:
     """The prose of a document, in order. Titles, tables, comments and link targets are left out."""
     body = re.sub(r"\A---\n.*?\n---\n|<!--.*?(?:-->|\Z)", "", re.sub(r"\r\n?", "\n", document), flags=re.DOTALL)
+    # A Go comment sets code apart by a tab alone.
+    body = (
+        re.sub(r"(?<=\n\n)(?:\t.*\n?)+", r"```\n\g<0>\n```\n", body)
+        if "```" not in body and "::\n" not in body
+        else body
+    )
     reader = _Reader(body.expandtabs(4).split("\n"))
     while reader.at < len(reader.lines):
         reader.step()

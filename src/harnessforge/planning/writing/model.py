@@ -126,7 +126,7 @@ def _diff(task: Task, role: str) -> str:
 
 def _assembled(task: Task, prose: _Prose) -> str:
     rules = "".join(f"- {' '.join(rule.split())}\n" for rule in prose.rules if rule.strip())
-    return description.assemble(prose.goal.strip(), task.details, f"{rules}\n{task.criteria}".lstrip(), task.needs)
+    return description.assemble(prose.goal.strip(), task.details, f"{rules}\n{task.criteria}".lstrip(), task.interface)
 
 
 def _faults(task: Task, prose: _Prose) -> list[str]:

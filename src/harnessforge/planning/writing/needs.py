@@ -57,7 +57,8 @@ def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Nee
         if not (is_distinctive(name) or name in usage.members or name[0].isupper()):
             return
         methods = (other for other in surface.touched if other.owner and leaf(other.symbol.name) == name)
-        if surface.compiled and name not in usage.bare and any(methods):
+        is_called = name in usage.bare and re.search(rf"(?<![\w.])(?<!fn ){re.escape(name)}(?! ?[{{]|\w)", usage.text)
+        if surface.compiled and not is_called and any(methods):
             return
         path = surface.path(found)
     else:
@@ -67,7 +68,9 @@ def _new_name(surface: Surface, usage: Usage, found: Definition) -> Iterator[Nee
         statement = f"{code(path)}: imported into that module, where tests look for it."
         yield Need("name", path, statement, (name,), private=True)
         return
-    home = min(homes, key=lambda other: (other.before is not None, is_private(other.edit.module)))
+    home = min(
+        homes, key=lambda o: (not o.edit.module.startswith(module), o.before is not None, is_private(o.edit.module))
+    )
     terms = (name, *([module] if f"{module}.{name}" in usage.paths else []), *_keywords(home, usage))
     if former := _former_name(home):
         yield Need("renamed", path, f"{code(path)}: the existing {code(former)}, renamed.", terms[:1])
@@ -170,7 +173,9 @@ def _internal(path: str) -> Need:
 
 def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tuple[str, ...]) -> Iterator[Need]:
     added = [name for name in found.symbol.parameters if name not in old and name not in ("args", "kwargs")]
-    dropped = [name for name in old if name not in found.symbol.parameters]
+    dropped = [name for name in old if name not in found.symbol.parameters and "kwargs" not in found.symbol.parameters]
+    if _is_only_respelled(found, old):
+        return
     if not (added or dropped) or (found.called != leaf(found.owner) and surface.overrides(found)):
         return
     path = surface.path(found)
@@ -198,6 +203,14 @@ def _new_parameters(surface: Surface, usage: Usage, found: Definition, old: tupl
     ):
         statement += f" It becomes {code(whole)}."
     yield Need("signature", path, statement, tuple(used), definition=found)
+
+
+def _is_only_respelled(found: Definition, old: tuple[str, ...]) -> bool:
+    """Where arguments go by position alone, a caller sees neither a parameter's name nor how a rest is split."""
+    declared = [symbol.signature for symbol in (found.before, found.symbol) if symbol]
+    if found.edit.path.endswith(".py") or len(declared) < 2 or any("{" in text for text in declared):
+        return False
+    return len(old) == len(found.symbol.parameters) or all("..." in text for text in declared)
 
 
 def _is_passed_on(surface: Surface, usage: Usage, found: Definition, name: str) -> bool:

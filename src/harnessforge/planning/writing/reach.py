@@ -1,6 +1,7 @@
 """The test code that one test relies on: its body, parameters, fixtures, helpers and what its module loads."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -94,13 +95,14 @@ class Suite:
             self._reaches[place] = self._follow(*place)
         return self._reaches[place]
 
-    def rewritten_parts(self, test: str) -> list[Part]:
-        """If the start has the test too: where the change took lines out of it, or out of what it relies on."""
-        if PurePosixPath(self._ecosystem.locate_test(test)[0]) not in self._changed or self.reach(test).is_new:
-            return []
-        reach = self.reach(test)
-        parts = [reach.own, *reach.parts] if reach.definition or reach.own.is_test else []
-        return [part for part in parts if not part.file.edit.removed.isdisjoint(part.old_lines)]
+    def is_in_changed_file(self, test: str) -> bool:
+        return PurePosixPath(self._ecosystem.locate_test(test)[0]) in self._changed
+
+    @property
+    def edits(self) -> list[FileEdit]:
+        """Of the files with test code that the change wrote or deleted."""
+        paths = (change.path for change in self._store.changes(self._start, self._end))
+        return [self._file(p).edit for p in paths if self._ecosystem.holds(p, "test") and self._ecosystem.is_code(p)]
 
     def _file(self, path: str) -> TestFile:
         if path not in self._files:
@@ -117,7 +119,8 @@ class Suite:
         for path in self._changed:
             above = path.parent in (folder, *folder.parents) and str(path) not in self._runnable
             near = path.parent.name in named or path.parent == folder or path.parent.parent == folder
-            if (above and self._ecosystem.is_code(str(path))) or (near and {path.stem, path.parent.name} & named):
+            names = {path.stem} if str(path) in self._runnable else {path.stem, path.parent.name}
+            if (above and self._ecosystem.is_code(str(path))) or (near and names & named):
                 paths.append(str(path))
         paths += [str(path) for path in self._changed if self._ecosystem.compiled_with(file.edit.path, str(path))]
         siblings = (str(folder / name) for name in ("__init__.py", "conftest.py"))
@@ -145,6 +148,7 @@ class Suite:
         suites = [s for s in file.edit.symbols if s == owner or name.startswith(f"{s.name.rstrip()}: ")]
         implicit = [f.part(s) for f in files for s in f.edit.symbols if "autouse" in f.edit.lines[s.first_line - 1]]
         reach.parts = _closure(files, reach.body, [*map(file.part, suites), *implicit])
+        reach.parts = _closure(files, [], [*reach.parts, *_attached(reach)])
         reach.support = [site for part in reach.parts for site in part.file.sites(part.lines)]
         for helper in files[1:]:
             if not self._ecosystem.is_code(helper.edit.path):
@@ -158,9 +162,14 @@ def _definition(files: list[TestFile], name: str) -> tuple[TestFile, Symbol | No
     if name in own.edit.new_symbols:
         return own, own.edit.new_symbols[name]
     owner = own.edit.new_symbols.get(name.rpartition(".")[0])
-    bases = names_in(owner.signature) if owner else set()
-    found = [(file, symbol) for file in files for symbol in file.by_leaf.get(leaf(name), ())]
-    return max(found, key=lambda pair: pair[1].name.partition(".")[0] in bases, default=(own, None))
+    bases = sorted(names_in(owner.signature)) if owner else []
+    for base in bases:
+        for file in (file for file in files if base in file.edit.new_symbols):
+            if found := file.edit.new_symbols.get(f"{base}.{leaf(name)}"):
+                return file, found
+            if (symbol := file.edit.new_symbols[base]).kind == "class":
+                bases += sorted(names_in(symbol.signature).difference(bases))
+    return own, None if owner else next(iter(own.by_leaf.get(leaf(name), ())), None)
 
 
 def _closure(files: list[TestFile], body: list[Site], roots: list[Part]) -> list[Part]:
@@ -175,10 +184,28 @@ def _closure(files: list[TestFile], body: list[Site], roots: list[Part]) -> list
     return list(found)
 
 
+def _attached(reach: Reach) -> Iterator[Part]:
+    """What a test uses without naming it: its file's hooks, and what is hung on an object such as an application.
+
+    Of the handlers of paths, those whose path it asks for.
+    """
+    code = "\n".join(part.text for part in [reach.own, *reach.parts])
+    used = {(part.file, part.name) for part in reach.parts} | {(reach.file, "")}
+    for file in dict.fromkeys([reach.file, *(part.file for part in reach.parts)]):
+        for holder, part in file.attachments:
+            path = re.search(r"""\(\s*["'](/[^"'{<:]+)""", part.text.partition("\ndef ")[0].partition("\nasync ")[0])
+            if (file, holder) in used and not (path and part.text[0] == "@" and path[1].rstrip("/") not in code):
+                yield part
+
+
 def _named(files: list[TestFile], site: Site) -> list[tuple[TestFile, Symbol]]:
     """The definitions that a use may mean. The file that it stands in comes first, and hides the others."""
     name = leaf(site.use.text)
-    if site.use.kind == "keyword" or name.lower().startswith("test_") or not any(name in f.by_leaf for f in files):
+    if site.use.kind == "keyword" or not any(name in f.by_leaf for f in files):
+        return []
+    if name.lower().startswith("test_") and (
+        site.use.kind == "string" or re.search(rf"\b(?:def|fn) {name}\b", site.line)
+    ):
         return []
     on_self = re.search(rf"\b(?:self|cls|this)\.{re.escape(name)}\b", site.line) is not None
     for file in (site.file, *files):

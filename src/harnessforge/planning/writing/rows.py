@@ -1,41 +1,21 @@
-"""The rows of a test's table: which are only variations of others, and which test ids each may stand for."""
+"""The rows of a test's table: which are shown if not all fit, and which test ids each may stand for."""
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from harnessforge.planning.writing.condensing import Line
 
-MAX_TABLE_CHARS = 3000
-SHOWN_ALIKE = 2
-"""So many of one shape are shown. The others stay hidden and graded, so that answering only the examples fails."""
-_QUOTES = "\"'"
-_VALUE = r"""\"[A-Za-z\d][\w.]+\"|'[A-Za-z\d][\w.]+'|(?<![\w.-])(?:[2-9]|[1-9]\d+)(?![\w.])"""
 
-
-def _shape(text: str) -> str:
-    """A row without the strings and numbers that it only hands back, which could as well be others."""
-    values = re.findall(_VALUE, text)
-    echoed = list(dict.fromkeys(value for value in values if values.count(value) > 1))
-    return re.sub(
-        _VALUE, lambda v: f"{v[0][0] * (v[0][0] in _QUOTES)}<{echoed.index(v[0])}>" if v[0] in echoed else v[0], text
-    )
-
-
-def sampled(rows: Sequence[Line]) -> tuple[set[Line], set[Line]]:
-    """The rows that follow from those shown, and the rows for which there is no room. The most unusual are shown."""
-    alike: dict[str, list[Line]] = {}
-    for row in rows:
-        alike.setdefault(_shape(row.text), []).append(row)
-    waiting = {key: set(re.findall(r"\w+|\W", key)) for key in alike}
+def beyond(rows: Sequence[Line], room: int) -> set[Line]:
+    """The rows for which there is no room. Those least like each other stay."""
+    waiting = {row: set(re.findall(r"\w+|\W", row.text)) for row in rows}
     seen: set[str] = set()
-    room, implied, cut = MAX_TABLE_CHARS, set[Line](), set[Line]()
     while waiting and room > 0:
-        key = max(waiting, key=lambda key: (1 + len(waiting[key] - seen)) / len(key) ** 0.5)
-        seen |= waiting.pop(key)
-        room -= sum(len(row.text) for row in alike[key][:SHOWN_ALIKE])
-        implied.update(alike[key][SHOWN_ALIKE:])
-    cut.update(row for key in waiting for row in alike[key])
-    return implied, cut
+        row = max(waiting, key=lambda row: (1 + len(waiting[row] - seen)) / len(row.text) ** 0.5)
+        seen |= waiting.pop(row)
+        room -= len(row.text)
+    return set(waiting)
 
 
 def _label(test: str) -> str:
@@ -43,8 +23,9 @@ def _label(test: str) -> str:
     return "".join(re.split(r"\[| :: ", test.partition("::")[2], maxsplit=1)[1:])
 
 
-def rows_of(test: str, rows: Sequence[Line]) -> list[Line]:
-    """Those that a test id may stand for: all of them, unless it spells out values, or counts as in `args3`."""
+def rows_of(test: str, lines: Sequence[Line]) -> list[Line]:
+    """The rows that a test id may stand for: all, unless it spells out values, or counts as in `args3`."""
+    rows = [line for line in lines if line.row is not None]
     label, spelled = _label(test), [_words(f"{row.text} {row.label}") for row in rows]
     known = set[str]().union(*spelled)
     places = {
@@ -59,5 +40,6 @@ def rows_of(test: str, rows: Sequence[Line]) -> list[Line]:
     return [row for row, held in zip(rows, spelled, strict=True) if words <= held] or list(rows)
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", re.sub(r"\\(?:x\w\w|u\w{4}|\w)", " ", text)))
+@lru_cache(maxsize=4096)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W_]+", re.sub(r"\\(?:x\w\w|u\w{4}|\w)", " ", text)))

@@ -9,24 +9,25 @@ from typing import Literal, NamedTuple
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.planning.writing import description, details, goal, labels
 from harnessforge.planning.writing.cases import Case, Cases
-from harnessforge.planning.writing.choosing import Choice, choose
+from harnessforge.planning.writing.choosing import NO_ROOM, TABLE_CHARS, Choice, choose
 from harnessforge.planning.writing.criteria import LEAD, criteria
 from harnessforge.planning.writing.fairness import (
     Demand,
     demands,
     orphans,
-    rewritten_guards,
     sealed_tests,
     unfair_tests,
 )
 from harnessforge.planning.writing.goal import Change
 from harnessforge.planning.writing.leaks import Secrets
 from harnessforge.planning.writing.markup import Passage
+from harnessforge.planning.writing.messages import fixed_parts
 from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.notes import Account, announced
 from harnessforge.planning.writing.prose import code
 from harnessforge.planning.writing.reach import Suite
 from harnessforge.planning.writing.surface import Surface, is_private
+from harnessforge.planning.writing.visible import outdated, resting_guards, unseen_guards
 from harnessforge.records.plan import Proof
 from harnessforge.records.store import Store
 
@@ -85,16 +86,26 @@ class Task:
         fair = [demand for demand in self._demands if demand.tests[0] not in self._unfair]
         secrets = Secrets(self.surface, [need for demand in fair for need in demand.all_needs], self.accounts)
         changes = goal.changes(self.accounts, self.surface, fair, secrets)
-        return choose(
-            Cases(self.surface.fresh).of(fair),
-            lambda case: goal.change_of(case.demands[0], changes, self.accounts),
-            lambda text: secrets.solves(text, SOLUTION_LINES),
-        )
+        cases, tried = Cases(self.surface), []
+        resting = demands(self.surface, self._suite, resting_guards(self._suite, self.draft.proof.guards), ())
+        spare = cases.of([demand for demand in resting if not any(need.private for need in demand.needs)], 0)
+        for table_chars in TABLE_CHARS:
+            choice = choose(
+                cases.of(fair, table_chars),
+                lambda case: goal.change_of(case.demands[0], changes, self.accounts),
+                lambda text: secrets.solves(text, SOLUTION_LINES),
+                spare,
+            )
+            tried.append(choice)
+            if NO_ROOM not in choice.ungraded.values():
+                break
+        return max(tried, key=lambda choice: len(choice.stated))
 
     @cached_property
     def ungraded(self) -> dict[str, str]:
         targets = self._unfair | self._choice.ungraded
-        return rewritten_guards(self._suite, self.draft.proof.guards) | orphans(self._demands, targets) | targets
+        guards = unseen_guards(self._suite, self.draft.proof.guards, self._choice.stated)
+        return guards | orphans(self._demands, targets) | targets
 
     @cached_property
     def graded(self) -> list[Demand]:
@@ -110,12 +121,29 @@ class Task:
         return list(found.values())
 
     @cached_property
+    def _stated(self) -> str:
+        cases = self._choice.stated
+        return "\n".join(dict.fromkeys(text for c in cases for text in [c.text, *(given.text for given in c.givens)]))
+
+    @cached_property
+    def interface(self) -> list[Need]:
+        """Where a case shows the piece of a new text that it needs, the rest of that text is solution."""
+        words = _words(self._stated)
+
+        def is_spare(need: Need) -> bool:
+            is_whole = need.statement[0] == "`" and all(part in self._stated for part in fixed_parts(need.subject))
+            return need.kind == "message" and not is_whole and all(_words(term) in words for term in need.terms)
+
+        return [need for need in self.needs if not is_spare(need)]
+
+    @cached_property
     def secrets(self) -> Secrets:
         return Secrets(self.surface, self.needs, self.accounts)
 
     @cached_property
     def changes(self) -> list[Change]:
-        return goal.changes(self.accounts, self.surface, self.graded, self.secrets)
+        found = goal.changes(self.accounts, self.surface, self.graded, self.secrets)
+        return goal.without_idle(found, self.accounts, self.graded)
 
     @cached_property
     def headline(self) -> str:
@@ -131,6 +159,7 @@ class Task:
         )
         told = goal.goal(self.headline, self.changes, self.graded, project)
         untold = any(a.source_lines and not (a.title or a.notes) for a in self.accounts)
+        told += "\n\nIf one of them holds already, leave it so." * (len(self.changes) > 1)
         if self.changes and (untold or any(goal.leaves_out(told, demand) for demand in self.graded)):
             return f"{told}\n\nBehaviour that only the acceptance criteria describe is part of the work too."
         return told
@@ -148,10 +177,11 @@ class Task:
 
     @cached_property
     def criteria(self) -> str:
-        return criteria(self._choice, self.secrets, self._heading)
+        stale = outdated(self._suite.edits, self._choice.stated, [demand.reach.own for demand in self._demands])
+        return criteria(self._choice, self.secrets, self._heading, stale)
 
     def _heading(self, case: Case) -> tuple[int, str]:
-        if len(self.changes) < 2:
+        if len({change[0].commit for change in self.changes}) < 2:
             return 0, ""
         place = goal.change_of(case.demands[0], self.changes, self.accounts)
         if place == len(self.changes):
@@ -160,7 +190,7 @@ class Task:
 
     @cached_property
     def description(self) -> str:
-        return description.assemble(self.goal, self.details, self.criteria, self.needs)
+        return description.assemble(self.goal, self.details, self.criteria, self.interface)
 
     def findings(self, text: str, among: Sequence[Demand] | None = None) -> list[Finding]:
         """What is unfair about `text` as this task's description, for all its targets unless `among` names some."""
@@ -184,8 +214,7 @@ class Task:
             tests = tuple(unstated)
             found.append(Finding("missing", f"The description has no case for {tests[0]}.", tests))
         secrets = Secrets(self.surface, [need for d in among for need in d.all_needs], self.accounts)
-        stated = "\n".join(part for case in self._choice.stated for part in [case.text, *(g.text for g in case.givens)])
-        quoted = {line.strip() for line in stated.split("\n")}
+        quoted = {line.strip() for line in self._stated.split("\n")}
         rest = "\n".join(line for line in text.split("\n") if line.strip() not in quoted)
         return found + [Finding("leak", f"The description {leak}.") for leak in dict.fromkeys(secrets.given_away(rest))]
 

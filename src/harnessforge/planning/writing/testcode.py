@@ -15,6 +15,7 @@ from harnessforge.planning.writing.claims import worked
 from harnessforge.planning.writing.condensing import Line
 
 MAX_DATA_LINES = 2000
+_ATTACHES = re.compile(r"(?:before|after)(?:Each|All)\(|(?:vi|jest)\.\w+\(|expect\.extend\(|@?(?P<holder>\w+)[.\[]")
 
 
 class Site(NamedTuple):
@@ -41,6 +42,8 @@ class TestFile:
         self.stem = PurePosixPath(edit.path).name.partition(".")[0]
         self.old_uses = {(use.text, use.kind) for use in (edit.uses if edit.old == edit.new else edit.old_uses)}
         self._parts: dict[tuple[Symbol, bool], Part] = {}
+        self.heads: dict[int, str] = {}
+        """By line, the start of its statement. Filled as they are asked for."""
         self.by_line: defaultdict[int, list[Use]] = defaultdict(list)
         for use in edit.uses if edit.ecosystem.is_code(edit.path) else self._data():
             if use.kind != "comment" and 0 < use.line <= len(edit.lines):
@@ -84,6 +87,23 @@ class TestFile:
         found = (s for s in self.edit.symbols if s.kind == "class" and "." not in s.name and not _is_suite(s))
         is_compiled = self.edit.ecosystem.compiled_with(self.edit.path, self.edit.path)
         return [] if is_compiled else [self.part(symbol) for symbol in found if self.edit.touches(symbol)]
+
+    @cached_property
+    def attachments(self) -> list[tuple[str, "Part"]]:
+        """The top-level statements and definitions that act on a variable, with its name. A hook has none."""
+        found = []
+        starts = {symbol.first_line: symbol for symbol in self.edit.symbols}
+        for index, line in enumerate(self.edit.lines if self.edit.ecosystem.is_code(self.edit.path) else ()):
+            if acts := _ATTACHES.match(line):
+                symbol = starts.get(index + 1)
+                if symbol and line[0] == "@":
+                    found.append((acts["holder"], self.part(symbol)))
+                elif line[0] != "@" and not symbol:
+                    lines = _block(self.edit.lines, index)
+                    was = next((n for n, old in enumerate(self.old_lines) if old == line), None)
+                    old = frozenset[int]() if was is None else _block(self.old_lines, was)
+                    found.append((acts["holder"] or "", Part(self, "set-up", lines, old)))
+        return found
 
     @cached_property
     def aliases(self) -> list[tuple[str, str]]:
@@ -131,6 +151,8 @@ class Part:
     @cached_property
     def is_written(self) -> bool:
         edit = self.file.edit
+        if self.text == self.old_text:
+            return False
         return not (self.old_lines and edit.added.isdisjoint(self.lines) and edit.removed.isdisjoint(self.old_lines))
 
     @cached_property
@@ -140,7 +162,7 @@ class Part:
         return worked(path, self.old_text, self.is_test), worked(path, self.text, self.is_test)
 
     def lies_in(self, other: "Part") -> bool:
-        return self.file is other.file and self.lines <= other.lines
+        return self.file is other.file and self.lines < other.lines
 
 
 def _own_lines(symbol: Symbol, symbols: Iterable[Symbol]) -> frozenset[int]:
@@ -161,13 +183,16 @@ def _is_suite(symbol: Symbol) -> bool:
 
 
 def _around(lines: list[str], name: str) -> frozenset[int]:
-    """The lines from the first that declares or passes `name` to the end of its indented block."""
+    """The block of the first line that declares or passes `name`."""
     naming = re.compile(rf"(?:^\s*|\b(?:fn|void|def|fun) |[(,\"'`] ?){re.escape(name)}\b(?! ?[.:])")
     first = next(
         (n for n, line in enumerate(lines) if naming.search(line) and not re.match(r"\s*(?:use|//|#)", line)), None
     )
-    if first is None:
-        return frozenset()
+    return frozenset() if first is None else _block(lines, first)
+
+
+def _block(lines: list[str], first: int) -> frozenset[int]:
+    """The numbers of the line at index `first`, of those indented under it, and of those that close it."""
     margin, last = len(lines[first]) - len(lines[first].lstrip()), first
     for number, line in enumerate(lines[first + 1 :], first + 1):
         if line[: margin + 1].strip() and not re.match(rf"\s{{{margin}}}(?:[)\]}}{{]|end\b)", line):

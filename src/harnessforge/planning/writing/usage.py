@@ -45,7 +45,8 @@ class Usage:
         """Whether it imports, patches or reads `name` from this very module."""
         path = f"{module}.{name}"
         spellings = "|".join(map(re.escape, [leaf(module), *self._aliases.get(leaf(module), ())]))
-        through = rf"\b(?:{spellings})(?:\.|::|,\s*[\"']){re.escape(name)}\b"
+        parent = re.escape(leaf(module.rpartition(".")[0]))
+        through = rf"(?:(?<![\w.])|\b{parent}\.)(?:{spellings})(?:\.|::|,\s*[\"']){re.escape(name)}\b"
         return name in self.words and (
             any(used == path or used.startswith(f"{path}.") for used in self.paths)
             or re.search(through, self.text) is not None

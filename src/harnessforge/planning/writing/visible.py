@@ -1,0 +1,60 @@
+"""The tests in the Dev's workspace, beside the hidden ones: which guards are the same, and which tests go stale."""
+
+from collections.abc import Sequence
+
+from harnessforge.disclosure import FileEdit, leaf
+from harnessforge.ecosystems.protocol import Symbol
+from harnessforge.planning.writing.cases import Case
+from harnessforge.planning.writing.reach import Suite
+from harnessforge.planning.writing.rows import rows_of
+from harnessforge.planning.writing.testcode import Part
+
+
+def unseen_guards(suite: Suite, guards: Sequence[str], stated: Sequence[Case]) -> dict[str, str]:
+    """The guards that neither the workspace nor a case shows. They may pin what the prose lets a Dev change."""
+    cases = {case.reach.own: case for case in stated}
+    told = {part for case in stated for part in case.parts}
+    found = {}
+    for test in filter(suite.is_in_changed_file, guards):
+        reach = suite.reach(test)
+        if not reach.own.is_test or (reach.own in cases and cases[reach.own].states(test)):
+            continue
+        untold = (part for part in reach.parts if part not in told)
+        if reach.is_new:
+            found[test] = "is new, and the description has no case for it"
+        elif any(_differs(part, test) for part in [reach.own, *untold]):
+            found[test] = "differs from the version that the Dev can see"
+    return found
+
+
+def resting_guards(suite: Suite, guards: Sequence[str]) -> list[str]:
+    """Those that the Dev has as they are, but for a helper or their suite. Stating that makes them fair."""
+    found = ((test, suite.reach(test)) for test in filter(suite.is_in_changed_file, guards))
+    return [test for test, reach in found if not reach.changed and any(_differs(part, test) for part in reach.parts)]
+
+
+def _differs(part: Part, test: str) -> bool:
+    """Where only rows of its table changed, a test id that stands for none of those is as it was."""
+    if not part.is_written:
+        return False
+    old, new = part.versions
+    was, now = ([line.text for line in lines if line.row is None] for lines in (old, new))
+    known = {line.text for line in old}
+    # A class that tests only use may gain members. A suite's additions act on each of its tests.
+    only_gains = part.old_lines and part.text.startswith("class ") and not part.is_frame and set(was) <= set(now)
+    return (was != now and not only_gains) or any(row.text not in known for row in rows_of(test, new))
+
+
+def outdated(edits: Sequence[FileEdit], stated: Sequence[Case], targets: Sequence[Part]) -> list[str]:
+    """The names of the workspace's tests that the change drops, or rewrites with no case to show how."""
+    kept = {leaf(symbol.name) for edit in edits for symbol in edit.symbols}
+    dropped = [s.name for e in edits for s in e.old_symbols.values() if _is_test(e, s) and leaf(s.name) not in kept]
+    told = {case.reach.own for case in stated}
+    rewritten = [p.name for p in targets if p.is_test and p.old_lines and p.is_written and p not in told]
+    return list(dict.fromkeys(name.strip() for name in [*rewritten, *dropped]))
+
+
+def _is_test(edit: FileEdit, symbol: Symbol) -> bool:
+    is_named = leaf(symbol.name).lower().startswith("test") or symbol.signature.partition(".")[0] in ("it", "test")
+    is_marked = "#[test]" in "".join(edit.old.split("\n")[max(0, symbol.first_line - 2) : symbol.first_line])
+    return symbol.kind == "function" and (is_named or is_marked)
