@@ -106,6 +106,7 @@ class Navigator:
     def _begin_like(self, trajectory: Trajectory, first: EpisodeInfo, rollout: int) -> None:
         """A further rollout has the first one's start, task and rules, byte for byte."""
         seat = self.dev.seat(briefing_of(first)._replace(rollout=rollout))
+        seat = msgspec.structs.replace(seat, prompt=first.seat.prompt, tools=first.seat.tools)
         info = msgspec.structs.replace(first, id=trajectory.id, rollout=rollout, started=datetime.now(UTC), seat=seat)
         info.sandbox = self.chain.grader.sandboxes.kind
         recorder.begin(self.chain.forge.trajectories_dir, info)
