@@ -44,9 +44,13 @@ def parse() -> argparse.Namespace:
     add("rows", nargs="*", metavar="ROW", help=f"by default all: {', '.join(ROWS)}")
     add("--large", type=Path, help="a local git repository the size of Django")
     add("--small", type=Path, help="a local git repository the size of click")
-    add("--from", dest="first", default="8.2.1", help="where `plan` of the small one starts (%(default)s)")
-    add("--to", dest="last", default="8.3.0", help="where it ends (%(default)s)")
-    add("--every", type=int, default=3, help="time the plain way on one candidate in so many (%(default)s)")
+    add("--from", dest="first", default="8.1.0", help="where `plan` of the small one starts (%(default)s)")
+    add("--to", dest="last", default="8.5.0", help="where it ends (%(default)s)")
+    add("--every", type=int, default=8, help="time the plain way on one candidate in so many (%(default)s)")
+    add("--crowd", type=int, default=200, help="episodes at once for `crowd` (%(default)s)")
+    add(
+        "--scale", type=int, default=10, choices=range(2, 11), metavar="2..10", help="for `commands` and `serving` (10)"
+    )
     add("--megabytes", type=float, default=1000, help="of trajectories for `distill` (%(default)s)")
     add("--episodes", type=int, default=1000, help="for `report` (%(default)s)")
     add("--repeats", type=int, default=3, help="rounds of `turns`; thrice as many of quicker rows (%(default)s)")
@@ -80,10 +84,8 @@ def main() -> None:
     print("| Work | HarnessForge | Beside | Ratio | Goal | |\n|---|---|---|---|---|---|", flush=True)
     for row in options.rows:
         # In a process of its own, since some leave the network for good.
-        began, process = (
-            time.monotonic(),
-            multiprocessing.get_context("fork").Process(None, measure, args=(row, options)),
-        )
+        process = multiprocessing.get_context("fork").Process(target=measure, args=(row, options))
+        began = time.monotonic()
         process.start()
         process.join()
         print(f"{row} took {time.monotonic() - began:.0f} s", file=sys.stderr)

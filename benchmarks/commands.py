@@ -121,17 +121,20 @@ def figures(make, commands, folder, scale, url):
         yield line.cpu, line.megabytes, float(call.output.split()[-1])
 
 
-def tenfold(work, usual, large):
+def growth(work, usual, large, scale):
     """Each side is (seconds, megabytes, seconds through the API). Time may grow with the job, and no faster."""
     ours, beside = (f"{duration(cpu)}, {peak:.0f} MB; API {duration(call)}" for cpu, peak, call in (large, usual))
     time, memory = large[0] / usual[0], large[1] / usual[1]
-    return Row(work, ours, beside, f"{time:.1f}x time, {memory:.1f}x memory", "within 10x", max(time, memory) <= 10)
+    ratio = f"{time:.1f}x time, {memory:.1f}x memory"
+    return Row(work, ours, beside, ratio, f"within {scale}x", max(time, memory) <= scale)
 
 
 def rows(options, folder):
     with Endpoint(script) as endpoint:
         for make, commands, size in GROUPS:
-            sides = [list(figures(make, commands, folder / make.__name__, scale, endpoint.url)) for scale in (1, 10)]
+            place = folder / make.__name__
+            sides = [list(figures(make, commands, place, scale, endpoint.url)) for scale in (1, options.scale)]
             for command, usual, large in zip(commands, *sides, strict=True):
                 name = " ".join(word for word in command.words.split() if word.isalpha() or word == "--dry-run")
-                yield tenfold(f"`{name.removesuffix(' shop').removesuffix(' a b')}`, 10 x {size}", usual, large)
+                work = f"`{name.removesuffix(' shop').removesuffix(' a b')}`, {options.scale} x {size}"
+                yield growth(work, usual, large, options.scale)

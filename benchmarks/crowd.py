@@ -10,14 +10,15 @@ import sys
 import threading
 import time
 
-from measure import Row, megabytes
+from measure import Row, megabytes, memory, under
 from support.endpoint import Endpoint
 from trees import chain_on
 
-EPISODES, TURNS, LATENCY = 200, 25, 2
+TURNS, LATENCY = 25, 2
 
 
 def rows(options, folder):
+    episodes = options.crowd
     bench, arrived, over = chain_on(options.small, folder), threading.Semaphore(0), threading.Event()
 
     def script(request):
@@ -28,18 +29,18 @@ def rows(options, folder):
         return bench.reply(request)
 
     with Endpoint(script) as endpoint, (folder / "log").open("w+") as log:
-        command = bench.run(endpoint, TURNS + 1, "--rollouts", EPISODES, "--jobs", EPISODES)
+        command = bench.run(endpoint, TURNS + 1, "--rollouts", episodes, "--jobs", episodes)
         with subprocess.Popen(command, stdout=log, stderr=log) as run:
             try:
-                if not all(arrived.acquire(timeout=300) for _ in range(EPISODES)):
+                if not all(arrived.acquire(timeout=300) for _ in range(episodes)):
                     sys.exit(f"The run stalled:\n{(folder / 'log').read_text()[-2000:]}")
-                memory = megabytes(run.pid)
+                held = megabytes(run.pid)
             finally:
                 run.kill()
                 over.set()
-    rate, ideal = EPISODES * TURNS / (endpoint.requests[-1].time - endpoint.requests[0].time), EPISODES / LATENCY
+    rate, ideal = episodes * TURNS / (endpoint.requests[-1].time - endpoint.requests[0].time), episodes / LATENCY
     work, beside = (
-        f"{EPISODES} episodes at once, on {bench.files:,} files",
+        f"{episodes} episodes at once, on {bench.files:,} files",
         f"{LATENCY} s of latency alone: {ideal:.0f}",
     )
     yield Row(work, f"{rate:.1f} turns a second", beside, f"{rate / ideal:.0%}", "85%", rate >= 0.85 * ideal)
@@ -47,4 +48,4 @@ def rows(options, folder):
     ended = min(request.time for request in endpoint.requests if request.turn > TURNS)
     steady = sum(began < request.time <= ended for request in endpoint.requests) / (ended - began)
     yield Row("The same, once all have started", f"{steady:.1f} turns a second", beside, f"{steady / ideal:.0%}")
-    yield Row("Their memory, with all sandboxes", f"{memory:,.0f} MB", goal="under 2,000 MB", met=memory < 2000)
+    yield under("Their memory, with all sandboxes", held, 2000, memory)

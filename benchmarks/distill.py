@@ -8,7 +8,7 @@ import statistics
 import sys
 
 from madeup import made_up
-from measure import Row, duration, share, spent
+from measure import Row, duration, memory, share, spent, under
 from support.repos import command_line
 
 LOADS = """import json, pathlib, sys
@@ -28,8 +28,8 @@ def rows(options, folder):
         loads, cold = spent([sys.executable, "-c", LOADS, forge.root]), spent(distill, HARNESSFORGE_CACHE=cache)
         chain.add_episode(f"new.{repeat}")
         rounds.append((loads.cpu, cold.cpu, cold.megabytes, spent(distill, HARNESSFORGE_CACHE=cache).cpu))
-    loads, cold, memory, again = map(statistics.median, zip(*rounds, strict=True))
+    loads, cold, peak, again = map(statistics.median, zip(*rounds, strict=True))
     work, beside = f"`distill` of {size / 1e6:,.0f} MB (CPU)", f"`json.loads`: {duration(loads)}"
     yield Row(work, duration(cold), beside, f"{cold / loads:.1f}x", "within 5x", cold <= 5 * loads)
-    yield Row("Its peak memory", f"{memory:.0f} MB", goal="under 300 MB", met=memory < 300)
+    yield under("Its peak memory", peak, 300, memory)
     yield share("`distill` after one new episode (CPU)", again, cold, 0.1)

@@ -136,4 +136,6 @@ def made_up(folder, megabytes):
         if not chain or len(chain.plan.milestones) == CHAIN_LENGTH:
             chain = MadeUpChain(forge, f"chain{len(forge.chains())}")
         size += chain.add_milestone()
+    for name in forge.chains():
+        Store(forge.store_path(name)).compact()  # As `run` does when it ends.
     return chain, size

@@ -45,6 +45,10 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.{1 if seconds < 100 else 0}f} s"
 
 
+def memory(megabytes: float) -> str:
+    return f"{megabytes:,.0f} MB"
+
+
 def faster(work: str, ours: float, peer: str, theirs: float, goal: float) -> Row:
     ratio = theirs / ours
     return Row(work, duration(ours), f"{peer}: {duration(theirs)}", f"{ratio:.1f}x faster", f"{goal}x", ratio >= goal)
@@ -53,6 +57,10 @@ def faster(work: str, ours: float, peer: str, theirs: float, goal: float) -> Row
 def share(work: str, again: float, first: float, goal: float) -> Row:
     ratio, beside = again / first, f"the first run: {duration(first)}"
     return Row(work, duration(again), beside, f"{ratio:.1%}", f"under {goal:.0%}", ratio < goal)
+
+
+def under(work: str, ours: float, goal: float, shown: Callable[[float], str] = duration) -> Row:
+    return Row(work, shown(ours), "", f"{ours / goal:.0%} of the goal", f"under {shown(goal)}", ours < goal)
 
 
 def spent(command: list[str], **variables: object) -> Spent:

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import Row, duration, share, spent
+from measure import Row, duration, share, spent, under
 from support.archive import Archive
 from support.repos import command_line
 
@@ -45,10 +45,7 @@ def time_pages(report: Path) -> Iterator[Row]:
                 page.goto((report / name).as_uri())
                 waits.append(page.evaluate("new Promise(requestAnimationFrame)") / 1000)
                 page.close()
-            wait = statistics.median(waits)
-            yield Row(
-                f"Opening {name} in Chromium, to a frame after loading", duration(wait), goal="under 1 s", met=wait < 1
-            )
+            yield under(f"Opening {name} in Chromium, to a frame after loading", statistics.median(waits), 1)
 
 
 def rows(options, folder):

@@ -73,16 +73,16 @@ def over_mcp(bench, scale):
 
 
 def rows(options, folder):
-    bench = chain_on(options.small, folder)
+    bench, scale = chain_on(options.small, folder), options.scale
     ways = {
-        f"`Environment`, 10 x {EPISODES} episodes": in_process,
-        f"`serve --http`, 10 x {EPISODES} episodes": over_http,
-        f"`serve` over MCP, 10 x {TURNS} turns": over_mcp,
+        f"`Environment`, {scale} x {EPISODES} episodes": in_process,
+        f"`serve --http`, {scale} x {EPISODES} episodes": over_http,
+        f"`serve` over MCP, {scale} x {TURNS} turns": over_mcp,
     }
-    in_process(bench, 10)  # Every way then finds used workspaces.
+    in_process(bench, scale)  # Every way then finds used workspaces.
     for work, way in ways.items():
-        usual, large = way(bench, 1), way(bench, 10)
+        usual, large = way(bench, 1), way(bench, scale)
         ours, beside = (
             f"{duration(turn)} a turn" + (f", {peak:.0f} MB" if peak else "") for turn, peak in (large, usual)
         )
-        yield Row(work, ours, beside, f"{10 * large[0] / usual[0]:.1f}x time")
+        yield Row(work, ours, beside, f"{scale * large[0] / usual[0]:.1f}x time")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from measure import Row, duration, medians, spent
+from measure import medians, spent, under
 from report import archive_of
 from support.repos import command_line
 
@@ -15,4 +15,4 @@ def rows(options, folder):
     commands = {"`--help`": ["--help"], f"`status` of {EPISODES} episodes": ["status", "--dir", forge.root]}
     timers = {name: partial(lambda words: spent(command_line(*words)).wall, words) for name, words in commands.items()}
     for name, seconds in medians(timers, 3 * options.repeats).items():
-        yield Row(name, duration(seconds), "", f"{seconds / GOAL:.0%} of the goal", f"under {GOAL} s", seconds < GOAL)
+        yield under(name, seconds, GOAL)

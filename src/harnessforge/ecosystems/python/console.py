@@ -23,12 +23,16 @@ _EXCEPTION = r"(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Warning|Exit|Interrupt|
 _FAILURE = re.compile(rf"(?:FAILED|ERROR) \S+\.py.*|(?:FAIL|ERROR): \S+ \(.*|{_EXCEPTION}")
 
 
+def _plain(output: str) -> str:
+    return _COLOUR.sub("", output) if "\x1b" in output else output
+
+
 def runs_tests(command: str) -> bool:
     return bool(_RUNNER.search(command))
 
 
 def test_counts(output: str) -> TestStatus | None:
-    output = _COLOUR.sub("", output)
+    output = _plain(output)
     if summaries := _PYTEST_SUMMARY.findall(output) or _PRETTY_SUMMARY.findall(output):
         counts = {word: int(number) for number, word in re.findall(r"(\d+) (\w+)", summaries[-1])}
         failed = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
@@ -44,7 +48,7 @@ def test_counts(output: str) -> TestStatus | None:
 def failure_lines(output: str) -> list[str]:
     found: dict[str, None] = {}
     in_traceback, before = False, ""
-    for line in _COLOUR.sub("", output).splitlines():
+    for line in _plain(output).splitlines():
         opens_explanation = line.startswith("E   ") and not before.startswith("E ")
         before = line
         if not line[:1].strip():
