@@ -93,6 +93,7 @@ def test_in_go_a_condition_that_fails_the_test_states_a_value(tmp_path):
     files, before = {"net.go": GO_AFTER, "net_test.go": test}, {"go.mod": "module net\n", "net.go": GO}
     written = History(tmp_path, ("Add retries", files), before=before, language="go").write()
     assert 'n, err := Send("abc")\nexpect err == nil\nexpect n == 3\n' in written.description
+    assert written.description.count('Send("abc")') == 1
 
 
 def test_in_rust_inline_tests_of_a_private_type_are_not_graded_beside_public_ones(tmp_path):

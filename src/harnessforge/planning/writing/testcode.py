@@ -162,7 +162,7 @@ class Part:
         return worked(path, self.old_text, self.is_test), worked(path, self.text, self.is_test)
 
     def lies_in(self, other: "Part") -> bool:
-        return self.file is other.file and self.lines < other.lines
+        return self.file is other.file and self.lines <= other.lines
 
 
 def _own_lines(symbol: Symbol, symbols: Iterable[Symbol]) -> frozenset[int]:
