@@ -1,5 +1,6 @@
 """The acceptance criteria state every graded test as a worked case. A test that they do not state is not graded."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.tasks import CLIENT, RETRIES, RETRYING, History, section
@@ -175,3 +176,18 @@ def test_any_text_can_be_condensed(source, path):
 @given(st.text("ab ,#/(){}[]:=", min_size=1, max_size=30), st.sampled_from(["a.py", "a.go", "a.ts", "a.rs"]))
 def test_a_string_is_never_changed(text, path):
     assert [line.text for line in worked(path, f'send(\n    "{text}",\n    1,\n)')] == [f'send("{text}", 1)']
+
+
+@pytest.mark.parametrize(
+    ("path", "statement", "claim"),
+    [
+        ("a.go", "assertEqual(t, 200, got.Code)", "assertEqual(t, 200, got.Code)"),
+        ("a.go", 'if !ok || v != "1" { t.Fatal("no") }', 'expect ok && v == "1"'),
+        ("a.go", 'if has(a == b) { t.Error("no") }', "expect !(has(a == b))"),
+        ("a.py", "self.assertEqual(a in b, c, why)", "expect (a in b) == c"),
+        ("a.rs", "assert_eq!(f::<A, B>(1), 2);", "assert_eq!(f::<A, B>(1), 2)"),
+        ("a.ts", "expect(a).not.toBe(b);", "expect(a).not.toBe(b)"),
+    ],
+)
+def test_a_claim_means_what_its_check_did(path, statement, claim):
+    assert [line.text for line in worked(path, statement)] == [claim]

@@ -318,3 +318,14 @@ def test_a_result_that_is_unpacked_differently_is_stated(tmp_path):
     old = "def test_streams(client):\n    with client.isolation() as (_, err):\n        assert err.closed\n"
     written = write(tmp_path, old.replace("err)", "err, _)"), before={TESTS: old})
     assert "with client.isolation() as (_, err, _):" in written.description
+
+
+def test_of_two_new_classes_with_one_name_the_one_that_is_imported_is_stated(tmp_path):
+    files = {
+        "src/net/forms.py": "class Budget:\n    def __init__(self, label): ...\n",
+        "src/net/models/budget.py": "class Budget:\n    def __init__(self, limit): ...\n",
+        "src/net/models/__init__.py": "from net.models.budget import Budget\n",
+    }
+    written = write(tmp_path, "from net.models import Budget\ndef test_budget():\n    assert Budget(2)\n", files)
+    assert "`Budget(limit)`" in interface(written) and "label" not in written.description
+    assert "from net.models import Budget" in written.description

@@ -204,3 +204,14 @@ def test_a_passage_about_a_table_that_is_not_shown_is_left_out(tmp_path):
     docs = "# Retries\n\nWith `retries`, a request is sent again after a failure.\n\nThe table below has each delay.\n"
     details = section(History(tmp_path, ("Add retries", RETRIES | {"docs/a.md": docs})).write().description, "Details")
     assert "sent again" in details and "table" not in details
+
+
+def test_words_that_lead_up_to_an_example_stand_or_go_with_it(tmp_path):
+    long = "    step()\n" * 30
+    notes = f"Add retries to ``Client``. For example::\n\n{long}\nsends it twice.\n"
+    docs = "Retries\n=======\n\nWith ``retries``, a failed request is repeated after a pause.\n\n"
+    docs += "".join(f"For example::\n\n    Client(retries={n})\n\nrepeats it {n} times.\n\n" for n in (2, 3))
+    files = WORK | {"CHANGES.rst": notes, "docs/retries.rst": docs}
+    written = History(tmp_path, ("Add retries", files)).write()
+    assert goal(written) == "Your task is to add retries to `Client`."
+    assert "Client(retries=2)" in written.description and "Client(retries=3)" in written.description

@@ -89,7 +89,7 @@ class Cases:
             _state(case, table_chars)
         parts = dict.fromkeys(part for demand in demands for part in [*demand.reach.parts, *self._loaded(demand.reach)])
         case.parts = list(parts)
-        outer = (p for p in parts if not any(p.lies_in(o) for o in [own, *parts] if o is not p))
+        outer = (p for p in parts if not any(p.lies_in(o) for o in [*[own] * own.is_test, *parts] if o is not p))
         case.givens = list(dict.fromkeys(filter(None, map(self._given, outer))))
         case.givens += _data(case.reach, "\n".join([own.text, *(part.text for part in parts)]))
         case.givens += self._imports(case)
@@ -102,7 +102,7 @@ class Cases:
         file, words = case.reach.own.file, names_in(case.text)
         unclear = words & (self._ambiguous | {alias for _, alias in file.aliases})
         for symbol in (file.edit.new_symbols.get(name) for name in sorted(unclear)):
-            if symbol and symbol.kind == "import":
+            if symbol and symbol.kind == "import" and symbol.name in names_in(symbol.signature):
                 yield Given(symbol.signature, (file.edit.path, 0))
 
     def _loaded(self, reach: Reach) -> Iterator[Part]:

@@ -97,7 +97,7 @@ def _raising(lines: list[Line]) -> Iterator[Line]:
 
 def _claim(text: str) -> str:
     """`expect` and a condition, without the words for a failure. Any other statement stays as it is."""
-    if "} else" not in text and (check := re.fullmatch(rf"if (?:([^{{}}]+); )?(.+) \{{{_FAILS}\}}", text)):
+    if "} else" not in text and (check := re.fullmatch(rf"if (?:([^{{}}]+); )?(.+) \{{ ?{_FAILS} ?\}}", text)):
         return f"{f'{check[1]}; ' if check[1] else ''}expect {_opposite(check[2])}"
     if re.fullmatch(_FAILS, text):
         return "fail"
@@ -110,22 +110,34 @@ def _claim(text: str) -> str:
     if head == "expect" and arguments and (equal := re.match(r"\.to(?:Be|Equal)(?=\()", tail)):
         _, wanted, rest = brackets.split(tail[equal.end() :])
         return f"expect {_operand(arguments[0])} == {_operand(wanted[0])}" if wanted and not rest else text
+    # In Go, a helper takes the test first, and its name says nothing sure of the other arguments.
+    if arguments[:1] == ["t"] and len(arguments) > 2:
+        return text
     form = next((form for name, form in _FORMS.items() if re.fullmatch(name, head)), "")
     if not form or tail or len(arguments) < form.count("{}") or ("::<" in text and re.search(r"::<[^>]*,", text)):
         return text
     return "expect " + form.format(*(arguments if form == "{}" else map(_operand, arguments)))
 
 
+def _outermost(text: str) -> str:
+    """Without all that stands in brackets."""
+    while (shorter := re.sub(r"[(\[{][^()\[\]{}]*[)\]}]", "", text)) != text:
+        text = shorter
+    return text
+
+
 def _operand(text: str) -> str:
-    outer = text
-    while (shorter := re.sub(r"[(\[{][^()\[\]{}]*[)\]}]", "", outer)) != outer:
-        outer = shorter
-    return f"({text})" if re.search(r" (?:[=!]==?|[<>]=?|in|is|if|and|or|&&|\|\||\?) |^not ", outer) else text
+    is_compound = re.search(r" (?:[=!]==?|[<>]=?|in|is|if|and|or|&&|\|\||\?) |^not ", _outermost(text))
+    return f"({text})" if is_compound else text
 
 
 def _opposite(condition: str) -> str:
+    if "||" in condition and "&&" not in condition:
+        either = condition.split(" || ")
+        if len(either) > 1 and all(part.count("(") == part.count(")") for part in either):
+            return " && ".join(map(_opposite, either))
     if re.search(r"&&|\|\|", condition) or len(re.findall(r" (?:[=!]=|[<>]=?) ", condition)) > 1:
         return f"!({condition})"
-    if re.search(r" [=!]= ", condition):
+    if re.search(r" [=!]= ", _outermost(condition)):
         return re.sub(r" ([=!])= ", lambda sign: " != " if sign[1] == "=" else " == ", condition)
     return condition[1:] if condition.startswith("!") else f"!({condition})"

@@ -28,7 +28,8 @@ def criteria(choice: Choice, secrets: Secrets, heading_of: Callable[[Case], tupl
     """`heading_of` gives the number and the title of a case's change. A helper stands before its first use."""
     cases = sorted((case for case in choice.stated if case.text), key=heading_of)
     blocks: list[str] = []
-    told: set[Given] = set()
+    places = {(case.reach.own.file.edit.path, min(case.reach.own.lines)) for case in cases if case.reach.own.is_test}
+    told = {given for case in choice.stated for given in case.givens if given.place in places}
     for (_, heading), of_change in groupby(cases, key=heading_of):
         topics = [(topic, list(found)) for topic, found in groupby(of_change, key=lambda case: _topic(case, secrets))]
         said = []

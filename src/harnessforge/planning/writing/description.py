@@ -1,5 +1,6 @@
 """Lays out a description: the goal, details, acceptance criteria and the Interface."""
 
+import re
 from dataclasses import replace
 from itertools import groupby, pairwise
 
@@ -10,14 +11,17 @@ from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.prose import CODE_SPAN, as_sentence, code, listed
 
 MAX_EXAMPLE_LINES = 20
+_LEAD_IN = re.compile(r"(?:^|(?<=\. ))(?:For|An|Another) (?:example|instance)[:,]$")
 
 
 def safe(found: list[Passage], secrets: Secrets, example_lines: int = MAX_EXAMPLE_LINES) -> list[Passage]:
-    """The passages without what they must not give away. Only a short example stays."""
-    kept = []
+    """The passages without what they must not give away. Only a short example stays, and the words around it."""
+    kept, is_cut = [], False
     for passage in found:
+        runs_on = is_cut and re.match(r"[a-z]+ ", passage.text)
         shown = passage.example.count("\n") < example_lines and secrets.allows(fenced(passage.example))
-        if text := secrets.kept(passage.text):
+        is_cut = bool(passage.example) and not shown
+        if not runs_on and (text := secrets.kept(_LEAD_IN.sub("", passage.text) if is_cut else passage.text)):
             heading = passage.heading if secrets.allows(passage.heading) else ""
             kept.append(replace(passage, text=text, heading=heading, example=passage.example if shown else ""))
     return kept

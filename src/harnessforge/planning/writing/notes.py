@@ -154,15 +154,15 @@ def new_passages(old: list[str], new: list[str], reworded: bool = True) -> tuple
     says the same in nearly the same words is not new either.
     """
     before, after = ([passage for text in texts for passage in passages(text)] for texts in (old, new))
-    same = {passage.text for passage in before} & {passage.text for passage in after}
-    gone, written = (cleaned([p for p in found if p.text not in same]) for found in (before, after))
-    was, now = ({_gist(passage.text) for passage in found} for found in (gone, written))
-    first = {passage.text: passage for passage in reversed(written)}
-    unique = [passage for passage in written if first[passage.text] is passage and _gist(passage.text) not in was]
+    same = set(map(_wording, before)) & set(map(_wording, after))
+    gone, written = (cleaned([p for p in found if _wording(p) not in same]) for found in (before, after))
+    was, now = (set(map(_gist, found)) for found in (gone, written))
+    first = {_wording(passage): passage for passage in reversed(written)}
+    unique = [passage for passage in written if first[_wording(passage)] is passage and _gist(passage) not in was]
     if not reworded:
         earlier = [topic_words(passage.text) for passage in gone]
         unique = [p for p in unique if not _rewords(topic_words(p.text), earlier)]
-    return unique, {passage.text for passage in gone if _gist(passage.text) not in now}
+    return unique, {passage.text for passage in gone if _gist(passage) not in now}
 
 
 def _rewords(words: set[str], earlier: list[set[str]]) -> bool:
@@ -173,5 +173,10 @@ def cleaned(found: list[Passage]) -> list[Passage]:
     return [replace(p, text=text, heading=plain(p.heading)) for p in found if (text := plain(p.text))]
 
 
-def _gist(text: str) -> str:
-    return re.sub(r"\W+", "", text)
+def _wording(passage: Passage) -> str:
+    """Words such as "For example:" stand in many places, and differ only by their code."""
+    return passage.text + (passage.example if len(passage.text.split()) < 4 else "")
+
+
+def _gist(passage: Passage) -> str:
+    return re.sub(r"\W+", "", _wording(passage))

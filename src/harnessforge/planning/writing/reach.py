@@ -147,7 +147,11 @@ class Suite:
         owner = file.edit.new_symbols.get(name.rpartition(".")[0])
         suites = [s for s in file.edit.symbols if s == owner or name.startswith(f"{s.name.rstrip()}: ")]
         implicit = [f.part(s) for f in files for s in f.edit.symbols if "autouse" in f.edit.lines[s.first_line - 1]]
-        reach.parts = _closure(files, reach.body, [*map(file.part, suites), *implicit])
+        # Nothing shows which helpers a test without a definition calls, so it rests on all that change.
+        implicit += [] if own.is_test else file.changed_helpers
+        reach.parts = _closure(
+            files, reach.body, [*(part for part in map(file.part, suites) if _sets_up(part, own)), *implicit]
+        )
         reach.parts = _closure(files, [], [*reach.parts, *_attached(reach)])
         reach.support = [site for part in reach.parts for site in part.file.sites(part.lines)]
         for helper in files[1:]:
@@ -170,6 +174,15 @@ def _definition(files: list[TestFile], name: str) -> tuple[TestFile, Symbol | No
             if (symbol := file.edit.new_symbols[base]).kind == "class":
                 bases += sorted(names_in(symbol.signature).difference(bases))
     return own, None if owner else next(iter(own.by_leaf.get(leaf(name), ())), None)
+
+
+def _sets_up(suite: Part, test: Part) -> bool:
+    """A `describe` may only loop over other cases. It matters if it has hooks, or declares what the test uses."""
+    if not suite.name.endswith(" ") or re.search(
+        r"\b(?:before|after)(?:Each|All)\(|describe\.(?:each|for)", suite.text
+    ):
+        return True
+    return not names_in(test.text).isdisjoint(re.findall(r"\b(?:const|let|var|function|class) (\w+)", suite.text))
 
 
 def _closure(files: list[TestFile], body: list[Site], roots: list[Part]) -> list[Part]:

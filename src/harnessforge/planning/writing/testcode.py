@@ -78,6 +78,11 @@ class TestFile:
         return Part(self, self.stem, lines, old)
 
     @cached_property
+    def changed_helpers(self) -> list["Part"]:
+        older = (s for s in self.edit.symbols if s.kind == "function" and s.name in self.edit.old_symbols)
+        return [self.part(s) for s in older if self.edit.touches(s) and not is_test(self.edit.lines, s)]
+
+    @cached_property
     def old_lines(self) -> list[str]:
         return self.edit.old.split("\n")
 
@@ -174,6 +179,12 @@ def _own_lines(symbol: Symbol, symbols: Iterable[Symbol]) -> frozenset[int]:
         if inner.kind == "function" and inner.name.startswith(inside) and not is_hook:
             lines -= set(span(inner))
     return frozenset(lines)
+
+
+def is_test(lines: list[str], symbol: Symbol) -> bool:
+    is_named = leaf(symbol.name).lower().startswith("test") or symbol.signature.partition(".")[0] in ("it", "test")
+    is_marked = any(line.strip().endswith("test]") for line in lines[symbol.first_line - 1 : symbol.last_line])
+    return symbol.kind == "function" and (is_named or is_marked)
 
 
 def _is_suite(symbol: Symbol) -> bool:

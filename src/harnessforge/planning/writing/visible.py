@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from harnessforge.disclosure import FileEdit, leaf
-from harnessforge.ecosystems.protocol import Symbol
 from harnessforge.planning.writing.cases import Case
 from harnessforge.planning.writing.reach import Suite
 from harnessforge.planning.writing.rows import rows_of
-from harnessforge.planning.writing.testcode import Part
+from harnessforge.planning.writing.testcode import Part, is_test
 
 
 def unseen_guards(suite: Suite, guards: Sequence[str], stated: Sequence[Case]) -> dict[str, str]:
@@ -48,13 +47,8 @@ def _differs(part: Part, test: str) -> bool:
 def outdated(edits: Sequence[FileEdit], stated: Sequence[Case], targets: Sequence[Part]) -> list[str]:
     """The names of the workspace's tests that the change drops, or rewrites with no case to show how."""
     kept = {leaf(symbol.name) for edit in edits for symbol in edit.symbols}
-    dropped = [s.name for e in edits for s in e.old_symbols.values() if _is_test(e, s) and leaf(s.name) not in kept]
+    gone = ((edit, s) for edit in edits for s in edit.old_symbols.values() if leaf(s.name) not in kept)
+    dropped = [symbol.name for edit, symbol in gone if is_test(edit.old.split("\n"), symbol)]
     told = {case.reach.own for case in stated}
     rewritten = [p.name for p in targets if p.is_test and p.old_lines and p.is_written and p not in told]
     return list(dict.fromkeys(name.strip() for name in [*rewritten, *dropped]))
-
-
-def _is_test(edit: FileEdit, symbol: Symbol) -> bool:
-    is_named = leaf(symbol.name).lower().startswith("test") or symbol.signature.partition(".")[0] in ("it", "test")
-    is_marked = "#[test]" in "".join(edit.old.split("\n")[max(0, symbol.first_line - 2) : symbol.first_line])
-    return symbol.kind == "function" and (is_named or is_marked)
