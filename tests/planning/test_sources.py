@@ -18,6 +18,9 @@ from harnessforge.planning.sources.licence import detect_licence
 from harnessforge.records.forge import Forge
 from harnessforge.records.store import Store
 
+MIT = "Permission is hereby granted, free of charge, to any person obtaining a copy"
+GPL, APACHE = "GNU GENERAL PUBLIC LICENSE\nVersion 3", "Apache License, Version 2.0"
+
 
 class Handler(SimpleHTTPRequestHandler):
     def guess_type(self, path):
@@ -189,8 +192,21 @@ def test_an_unknown_package_or_release_and_a_changed_archive_are_refused(index, 
         ({"setup.cfg": "license = BSD\n", "LICENSE.txt": "Redistribution and\nuse in source"}, "BSD-2-Clause"),
         ({"COPYING": "GNU LESSER GENERAL PUBLIC LICENSE\n Version 3, 29 June 2007"}, "LGPL-3.0-only"),
         ({"LICENSE": "All rights reserved."}, None),
+        ({"Cargo.toml": 'license = "MIT/Apache-2.0"\n', "LICENSE-MIT": MIT}, "MIT OR Apache-2.0"),
+        ({"pyproject.toml": 'license = "GPL-3.0-or-later"\n', "COPYING": GPL}, "GPL-3.0-or-later"),
+        ({"package.json": '{\n  "license": "ISC"\n}', "COPYING": GPL}, "ISC AND GPL-3.0-only"),
+        ({"Cargo.toml": 'license = "MIT OR ISC"\n', "COPYING": GPL}, "(MIT OR ISC) AND GPL-3.0-only"),
+        ({"LICENSE": f"{MIT}\n\nBundled code is under the {APACHE}."}, "MIT"),
+        ({"LICENSE": f"Under the GNU General Public License, as published.\n\nBundled code: {MIT}"}, None),
+        ({"LICENSE": f"Change License: {APACHE}\n\nBusiness Source License 1.1"}, "BUSL-1.1"),
+        ({"LICENSE": f'{APACHE}\n\n"Commons Clause" License Condition v1.0'}, "LicenseRef-Commons-Clause"),
     ],
 )
 def test_the_licence_is_detected(tmp_path, files, licence):
     store = Store(tmp_path / "store.git", create=True)
     assert detect_licence(store, tree(store, files)) == licence
+
+
+def test_a_source_in_the_home_of_nobody_is_refused():
+    with pytest.raises(InputError, match="There is no repository"):
+        parse("~no-such-user/project")

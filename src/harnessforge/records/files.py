@@ -31,6 +31,11 @@ def digest(*values: object) -> str:
     return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:16]
 
 
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """A path as a shell reads it: `~` is expanded, and stays as it is before a name that is no user's."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - pathlib raises an error for such a name
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""

@@ -10,6 +10,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from pygit2.enums import RepositoryOpenFlag
 
 from harnessforge.errors import InputError
+from harnessforge.records.files import user_path
 
 FORMS = "Give a git URL, the folder of a git repository, owner/repo or pypi:PACKAGE."
 URL = re.compile(r"(https?|ssh|git)://[^\s-]\S*|\w[\w.-]*@\w[\w.-]*:\S+")
@@ -37,7 +38,7 @@ def parse(source: str) -> Address:
         return _local(Path(unquote(urlsplit(source).path)))
     if URL.fullmatch(source):
         return _url(source)
-    if source and (folder := Path(source).expanduser()).exists():
+    if source and (folder := user_path(source)).exists():
         return _local(folder)
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]*/\w[\w.-]*", source):
         return _url(f"https://github.com/{source}")
