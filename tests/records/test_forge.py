@@ -28,6 +28,9 @@ def test_options_win_over_the_file_and_unset_ones_do_not(tmp_path):
         ("[mentor]\npolicy = 'kind'", "failures, human, off, rules"),
         ("[run\n", "line 1"),
         ("run = 3", "run"),
+        ("[environment]\ntest_timeout = inf", "test_timeout"),
+        ("[model]\ntimeout = 1e12", "timeout"),
+        pytest.param("a = " + "[" * 5000, "nested", id="deep"),
         pytest.param("#" * 9_000_000, "limit", id="huge"),
     ],
 )
@@ -41,3 +44,38 @@ def test_bad_settings_name_the_file_and_the_cause(tmp_path, text, cause):
 def test_a_name_cannot_leave_the_directory(tmp_path, name):
     with pytest.raises(InputError, match="cannot be a chain name"):
         Forge(tmp_path).plan_path(name)
+
+
+MODEL = """[model]
+name = "openai/hy3"
+base_url = "http://127.0.0.1:8000/v1"
+key_env = "HY3_KEY"
+prices = { input = 1, output = 2 }
+"""
+
+
+@pytest.mark.parametrize(("name", "priced"), [(None, True), ("openai/hy3", True), ("openai/other", False)])
+def test_prices_hold_only_for_the_model_that_they_stand_with(tmp_path, name, priced):
+    (tmp_path / "harnessforge.toml").write_text(MODEL)
+    model = Forge(tmp_path, model={"name": name}).settings.model
+    assert (model.prices is not None, model.key_env) == (priced, "HY3_KEY")
+
+
+def test_no_key_goes_to_the_endpoint_of_another_providers_model(tmp_path):
+    (tmp_path / "harnessforge.toml").write_text(MODEL)
+    with pytest.raises(InputError, match=r"base_url.*openai/hy3.*--base-url"):
+        Forge(tmp_path, model={"name": "anthropic/claude"})
+    for url, key_env in [("", None), ("http://127.0.0.1:9000", None), ("http://127.0.0.1:8000/v1", "HY3_KEY")]:
+        model = Forge(tmp_path, model={"name": "anthropic/claude", "base_url": url}).settings.model
+        assert (model.base_url, model.key_env) == (url, key_env)
+
+
+def test_a_file_managers_copy_of_a_plan_is_no_chain(tmp_path):
+    (tmp_path / "milestones").mkdir()
+    for name in ("click", "click copy", "click (1)", "._click"):
+        (tmp_path / "milestones" / f"{name}.yaml").touch()
+    assert Forge(tmp_path).chains() == ["click"]
+
+
+def test_a_directory_may_start_with_a_tilde():
+    assert str(Forge("~no-such-user").root) == "~no-such-user"

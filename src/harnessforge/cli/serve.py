@@ -39,7 +39,7 @@ def serve(
     forge = Forge(
         directory,
         serve=served,
-        model={"name": model},
+        model={"name": model, "base_url": ""},  # The model is only named in the record, and never called.
         run={"label": label, "max_turns": max_turns, "jobs": jobs},
         mentor={"policy": mentor},
         sandbox={"kind": sandbox},

@@ -31,7 +31,7 @@ class ChainFiles:
 
     def proofs(self) -> dict[str, Proof]:
         """The proofs on disk by milestone id, whether or not the plan still has the milestone."""
-        paths = sorted(self.folder.glob("*.proof.json"))
+        paths = sorted(self.folder.glob("[!.]*.proof.json"))
         return {path.name.removesuffix(".proof.json"): read_json(path, Proof) for path in paths}
 
     def recorded(self) -> dict[str, str]:

@@ -35,6 +35,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be read. Check its brackets.") from None
 
 
 def read_yaml(path: Path, kind: type[T]) -> T:

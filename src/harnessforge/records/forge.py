@@ -11,12 +11,15 @@ import msgspec
 import msgspec.inspect
 
 from harnessforge.errors import BusyError, InputError
+from harnessforge.records.files import user_path
 from harnessforge.settings import Settings
+
+_NAME = re.compile(r"(?!.*\.\.)\w[\w.+-]{0,99}")
 
 
 def checked_name(name: str, what: str) -> str:
     """`name`, if it is safe as one part of a path."""
-    if not re.fullmatch(r"\w[\w.+-]{0,99}", name) or ".." in name:
+    if not _NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot be a {what}. Use up to 100 letters, digits and `. _ + -`.")
     return name
 
@@ -35,7 +38,7 @@ class Forge:
     """
 
     def __init__(self, directory: str | os.PathLike[str] = "forge", **overrides: Mapping[str, Any]) -> None:
-        self.root = Path(directory).expanduser()
+        self.root = user_path(directory)
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root} is a file. Give a directory with --dir.")
         self._overrides = {section: _given(values) for section, values in overrides.items()}
@@ -53,6 +56,7 @@ class Forge:
 
             tables = read_toml(path)
             _as_settings(tables, str(path))
+            tables["model"] = _still_holding(tables.get("model", {}), self._overrides.get("model", {}), path)
         for section, values in self._overrides.items():
             tables[section] = {**tables.get(section, {}), **values}
         return _as_settings(tables, "An option is not valid")
@@ -97,8 +101,8 @@ class Forge:
         return self.root / "report"
 
     def chains(self) -> list[str]:
-        """The names that have a plan."""
-        return sorted(path.stem for path in self.root.glob("milestones/[!.]*.yaml"))
+        """The names that have a plan. A file manager's copy, such as `click (1).yaml`, is not one."""
+        return sorted(path.stem for path in self.root.glob("milestones/*.yaml") if _NAME.fullmatch(path.stem))
 
     @contextmanager
     def lock(self, work: str) -> Iterator[None]:
@@ -122,6 +126,24 @@ class Forge:
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
+
+
+def _still_holding(filed: dict[str, Any], given: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """The file's `[model]` without what is true only of its own model, when the options name another."""
+    own, name = filed.get("name"), given.get("name")
+    if not (own and isinstance(name, str)) or name in ("", own):
+        return filed
+    void = {"prices"}
+    if name.partition("/")[0] != own.partition("/")[0]:
+        # Either guess could send a key, or the project's code, to a service that it is not meant for.
+        if filed.get("base_url") and "base_url" not in given:
+            raise InputError(
+                f"The `base_url` in {path} is that of {own}, and {name} is another provider's. "
+                "Give --base-url too; with '' it is the provider's own service."
+            )
+        if not given.get("base_url") or given["base_url"] != filed.get("base_url"):
+            void.add("key_env")
+    return {key: value for key, value in filed.items() if key not in void}
 
 
 def _as_settings(tables: Mapping[str, Any], where: str) -> Settings:

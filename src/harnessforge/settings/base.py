@@ -10,6 +10,10 @@ from msgspec import Meta, Struct
 Positive = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(gt=0)]
+Finite = Annotated[float, Meta(gt=0, le=1e12)]
+"""Seconds that are passed on as JSON, which has no infinity."""
+Timeout = Annotated[float, Meta(gt=0, le=2_000_000)]
+"""Seconds that a socket can wait."""
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from harnessforge.settings.base import Seconds, Section
+from harnessforge.settings.base import Finite, Section
 
 
 class Project(Section, frozen=True, omit_defaults=True):
@@ -41,6 +41,6 @@ class EnvironmentSpec(Section, frozen=True, omit_defaults=True):
     manifests: dict[str, str] = {}
     """Files by their path, such as a lock file, that the environment is built from. No sandbox can read them."""
     variables: dict[str, str] = {}
-    test_timeout: Seconds = 60
+    test_timeout: Finite = 60
     """The longest that one test may take."""
     project: Project | None = None

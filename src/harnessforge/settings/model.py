@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from harnessforge.settings.base import Count, Positive, Seconds, Section, Share
+from harnessforge.settings.base import Count, Positive, Section, Share, Timeout
 
 NotNegative = Annotated[float, Meta(ge=0)]
 
@@ -35,7 +35,7 @@ class ModelSettings(Section, frozen=True):
     """Further fields of every request, such as `top_k`."""
     context_window: Positive | None = None
     """In tokens. By default, what the endpoint's list of models says."""
-    timeout: Seconds = 900
+    timeout: Timeout = 900
     """The deadline for one whole request."""
     retries: Count = 10
     max_calls: Positive | None = None
