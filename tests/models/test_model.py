@@ -14,7 +14,8 @@ from support.endpoint import PROVIDERS, CutOff, Endpoint, Refusal, Stall, bash, 
 from harnessforge.errors import ContextFullError, InputError, ProviderError
 from harnessforge.jobs import side_by_side
 from harnessforge.models import connect
-from harnessforge.records.messages import Message, Reply, Tool, ToolCall
+from harnessforge.models.openai_chat import read_reply
+from harnessforge.records.messages import Message, Reply, Tool, ToolCall, Usage
 from harnessforge.settings.model import ModelSettings
 
 both = pytest.mark.parametrize("provider", PROVIDERS)
@@ -269,3 +270,25 @@ def test_a_local_endpoint_is_not_reached_through_a_proxy(provider, monkeypatch):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
         assert model_at(endpoint, provider).complete(PROMPT).reply.text == "ok"
+
+
+@both
+def test_token_counts_of_another_type_still_make_a_readable_record(provider):
+    with Endpoint(["ok"], usage={"input": 12.0, "output": 3.0}) as endpoint:
+        usage = model_at(endpoint, provider).ask("Be brief.", "Go.").usage
+    assert msgspec.json.decode(msgspec.json.encode(usage), type=Usage) == Usage(input=12, output=3)
+
+
+def test_a_reply_that_no_record_could_hold_is_the_providers_fault():
+    odd = Reply(opaque={"tool_calls": [{"id": "a", "function": {"name": 7, "arguments": "{}"}}]})
+    with Endpoint([odd]) as endpoint, pytest.raises(ProviderError, match="holds no reply"):
+        model_at(endpoint, retries=0).complete(PROMPT, TOOLS)
+
+
+def test_arguments_that_run_away_into_brackets_are_malformed():
+    assert ToolCall("a", "bash", '{"command": ' + "[" * 100_000).parsed() is None
+
+
+def test_a_call_that_a_filter_cut_off_is_not_whole():
+    message = {"tool_calls": [{"id": "a", "function": {"name": "bash", "arguments": '{"command": "rm -r src"}'}}]}
+    assert read_reply(message, "content_filter").calls[0].parsed() is None

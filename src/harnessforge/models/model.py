@@ -113,8 +113,9 @@ class Model:
         with self._slot:
             answer = self._transport.send(self._dialect.chat_path, body, self.settings.timeout)
         try:
-            return self._dialect.completion(answer)
-        except (LookupError, TypeError, AttributeError):
+            # A value of the wrong type would be written to the record, which could then not be read.
+            return msgspec.convert(msgspec.to_builtins(self._dialect.completion(answer)), Completion, strict=False)
+        except (LookupError, TypeError, AttributeError, msgspec.ValidationError):
             raise RequestError(None, "the answer holds no reply") from None
 
     def _retrying(self, attempt: Callable[[], T], retries: int) -> T:

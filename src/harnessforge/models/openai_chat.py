@@ -12,6 +12,7 @@ from harnessforge.settings.model import ModelSettings
 
 _REASONING = ("reasoning_content", "reasoning")
 _MESSAGE_FIELDS = {"role", "content", "tool_calls", "refusal", "annotations", "audio", "function_call", *_REASONING}
+_CUT_OFF = ("length", "content_filter")
 _CALL_FIELDS = {"id", "type", "function", "index"}
 
 
@@ -92,7 +93,7 @@ def read_reply(message: Json, finish_reason: str | None = None) -> Reply:
     return Reply(
         text=content if isinstance(content, str) else "".join(part.get("text", "") for part in content),
         reasoning=json_text(message[field]) if field else "",
-        calls=tuple(cut_short([*calls.values()]) if finish_reason == "length" else calls.values()),
+        calls=tuple(cut_short([*calls.values()]) if finish_reason in _CUT_OFF else calls.values()),
         opaque={"openai": kept} if kept else None,
     )
 

@@ -114,7 +114,7 @@ def _read(response: Any, deadline: float) -> bytearray:
 def _answer(data: bytearray) -> Json:
     try:
         answer = msgspec.json.decode(data, type=Json)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         cut_off = bytes(data.lstrip()[:1]) in (b"", b"{")
         raise RequestError(None if cut_off else 200, "the answer is not a whole JSON object") from None
     if error := answer.get("error"):

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 Json = dict[str, Any]
+_OBJECT = msgspec.json.Decoder(Json)
 
 
 class Tool(Struct, frozen=True):
@@ -26,8 +27,8 @@ class ToolCall(Struct, frozen=True):
     def parsed(self) -> Json | None:
         """The arguments; None if they are not a JSON object."""
         try:
-            return msgspec.json.decode(self.arguments.strip() or "{}", type=Json)
-        except msgspec.DecodeError:
+            return _OBJECT.decode(self.arguments.strip() or "{}")
+        except (msgspec.DecodeError, RecursionError):
             return None
 
 
