@@ -182,3 +182,24 @@ def test_the_serve_command_records_open_episodes_when_it_is_stopped(forge):
             server.send_signal(signal.SIGTERM)
     episode = only_episode(forge)
     assert (server.returncode, episode.result().status) == (0, "error") and b"+hello" in episode.diff_path.read_bytes()
+
+
+def test_a_record_that_cannot_be_written_costs_only_its_own_episode(forge):
+    with Environment(forge) as environment:
+        broken, sound = (seen.episode for seen in environment.reset(["shop/M1"] * 2, protocol="text"))
+        log = find_trajectory(forge, broken).steps_path
+        log.unlink(missing_ok=True)
+        log.mkdir()
+        lost, kept = environment.step(dict.fromkeys([broken, sound], "<bash>echo here</bash>"))
+    assert (lost.done, lost.reward, "trajectory.jsonl" in lost.error) == (True, None, True)
+    assert kept.messages[0]["content"] == "here"
+
+
+@pytest.mark.parametrize("action", [{"choices": [{"message": said(bash("ls"))}]}, {"text": "ls"}, object()])
+def test_what_is_no_assistant_message_takes_no_turn(forge, action):
+    with Environment(forge) as environment, served(environment) as url:
+        (seen,) = environment.reset(["shop/M1"])
+        for driver in (environment, RemoteEnvironment(url)):
+            with pytest.raises(InputError):
+                driver.step({seen.episode: action})
+        assert not find_trajectory(forge, seen.episode).steps()

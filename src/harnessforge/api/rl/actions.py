@@ -37,6 +37,9 @@ def reply_of(action: Action, episode: Episode) -> Reply:
         message = msgspec.json.decode(encoded, type=_Message)
     except (msgspec.ValidationError, TypeError, UnicodeEncodeError) as error:
         raise InputError(f"The action for {episode.info.id} is no text or assistant message: {error}.") from None
+    if isinstance(action, dict) and action.keys().isdisjoint(("role", *_Message.__struct_fields__)):
+        # Such as a whole API response, which would count as an empty reply on every turn.
+        raise InputError(f"The action for {episode.info.id} has no `content` or `tool_calls`. Send the message itself.")
     reply = msgspec.structs.replace(read_reply(msgspec.to_builtins(message)), opaque=None)
     if episode.info.seat.protocol == "tools":
         return reply

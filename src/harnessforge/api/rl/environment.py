@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self, get_args
@@ -112,7 +113,7 @@ class Environment:
             try:
                 steps = episode.take_turn(reply) if reply else []
                 result = episode.finish("trainer_limit") if episode.done or not reply else None
-            except ForgeError as error:
+            except (ForgeError, OSError) as error:
                 self._abandon(one, str(error))
                 return Observation(episode=episode.info.id, done=True, reward=None, error=str(error))
             one.used = time.monotonic()
@@ -135,9 +136,10 @@ class Environment:
     def _abandon(self, one: _Open, reason: str) -> None:
         if self._open.pop(one.episode.info.id, None):
             try:
-                one.episode.fail(ForgeError(reason))
-            finally:
-                one.episode.close()
+                with closing(one.episode):
+                    one.episode.fail(ForgeError(reason))
+            except (ForgeError, OSError) as error:
+                log.warning("%s could not be recorded as an error: %s", one.episode.info.id, error)
 
     def _reclaim(self) -> None:
         idle = self._settings.idle_seconds
@@ -146,7 +148,5 @@ class Environment:
                 if time.monotonic() - one.used > idle and one.lock.acquire(blocking=False):
                     try:
                         self._abandon(one, f"Abandoned: no step came for {idle:g} seconds.")
-                    except (ForgeError, OSError) as error:
-                        log.warning("%s could not be recorded as abandoned: %s", one.episode.info.id, error)
                     finally:
                         one.lock.release()

@@ -40,7 +40,11 @@ class RemoteEnvironment:
 
     def _call(self, method: str, kind: type[T], **arguments: object) -> T:
         """Never retried: a turn that ran must not run twice."""
-        request = urllib.request.Request(f"{self._url}/{method}", msgspec.json.encode(arguments))
+        try:
+            body = msgspec.json.encode(arguments)
+        except (TypeError, UnicodeEncodeError) as error:
+            raise InputError(f"The arguments of {method} are not JSON: {error}. Give plain text and dicts.") from None
+        request = urllib.request.Request(f"{self._url}/{method}", body)
         request.add_header("Content-Type", "application/json")
         if token := os.environ.get(TOKEN_VARIABLE, "").strip():
             request.add_unredirected_header("Authorization", f"Bearer {token}")

@@ -91,8 +91,9 @@ class RayRunner(Runner):
             try:
                 return errand.carry_out(worker)
             except faults.RayTaskError as error:
+                cause = (str(error.cause).strip() or repr(error.cause)).splitlines()[-1]
                 raise ForgeError(
-                    f"A Ray worker failed on {name}: {str(error.cause).strip().splitlines()[-1]}. Check that every "
+                    f"A Ray worker failed on {name}: {cause}. Check that every "
                     "node has HarnessForge in the Python that runs Ray, and room in its cache."
                 ) from None
             except faults.RayError as error:
