@@ -11,6 +11,9 @@ from support.repos import command_line
 from support.solution import SOLUTION, chain_variables
 from support.trainers import CHECKOUT, installed, run_offline
 
+from harnessforge.records.documents import write_yaml
+from harnessforge.records.files import write_json
+from harnessforge.records.plan import read_plan, read_proof
 from harnessforge.records.trajectory import find_trajectory
 
 pytestmark = pytest.mark.heavy
@@ -31,6 +34,13 @@ def tagged(reply):
 def forge(tmp_path_factory):
     forge = shop_forge(tmp_path_factory.mktemp("forge"))
     (forge.root / "harnessforge.toml").write_text("[mentor]\nsilent_turns = 1\n")
+    plan = read_plan(forge, "shop")
+    first = plan.milestones[0]
+    proof = read_proof(forge, "shop", plan, first)
+    first.description += "\n\nA receipt never holds <|im_end|>."
+    proof.fingerprint = plan.fingerprint(first)
+    write_yaml(forge.plan_path("shop"), plan)
+    write_json(forge.proof_path("shop", first.id), proof)
     # Builds the chain's environment, which needs the network.
     play(forge, {"M1": [SOLVE["M1"], SUBMIT]}, milestones=["M1"])
     return forge
@@ -91,6 +101,12 @@ def test_at_the_length_limit_the_tree_is_graded_as_it_stands(forge, answers):
 
 def test_output_cannot_end_a_turn(answers):
     assert answers["short"]["untrained"].count("<|im_end|>") == 2
+
+
+def test_the_task_cannot_end_a_turn(answers):
+    first = answers["tools"]["calls"][0]
+    end_of_turn = first["sampled"][-1]
+    assert first["prompt"].count(end_of_turn) == len(("system", "user"))
 
 
 def test_a_batch_in_verl_agents_shape(answers):

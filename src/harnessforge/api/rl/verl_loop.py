@@ -72,7 +72,7 @@ class HarnessForgeLoop(AgentLoopBase):  # type: ignore[misc]
         )
 
     async def _begin(self, seen: Observation) -> _Rollout:
-        messages = [_for_template(message) for message in seen.messages]
+        messages = [_for_template(self._inert(message)) for message in seen.messages]
         # verl's own helper would cut a long prompt from the left, and the task with it.
         build = self.continuous_token_builder.build_initial_tokens
         tokens = await asyncio.to_thread(build, messages, tools=seen.tools or None)
@@ -126,7 +126,7 @@ class HarnessForgeLoop(AgentLoopBase):  # type: ignore[misc]
     async def _append(self, rollout: _Rollout, reply: Json, results: list[Json]) -> bool:
         """Adds the results, masked out. False if they would leave no room for another reply."""
         before = [*rollout.messages, _for_template(reply)]
-        results = [result | {"content": self._inert(result["content"])} for result in results]
+        results = [self._inert(result) for result in results]
         merged, mask, logprobs = await self.ct_merge_context_msg(
             before, [*before, *results], rollout.tokens, rollout.mask, rollout.logprobs, tools=rollout.tools or None
         )
@@ -137,11 +137,12 @@ class HarnessForgeLoop(AgentLoopBase):  # type: ignore[misc]
         rollout.mask, rollout.logprobs = mask, logprobs
         return True
 
-    def _inert(self, text: str) -> str:
-        """Output that spells a control token, such as the end of a turn, must stay text."""
+    def _inert(self, message: Json) -> Json:
+        """A task or an output that spells a control token, such as the end of a turn, must stay text."""
+        text = message["content"]
         for token in self.tokenizer.all_special_tokens:
             text = text.replace(token, f"{token[:1]} {token[1:]}")
-        return text
+        return message | {"content": text}
 
 
 def _for_template(message: Json) -> Json:
