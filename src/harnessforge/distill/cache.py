@@ -1,12 +1,12 @@
 """Keeps what was worked out for each episode and pair, so that a second `distill` reads only what is new.
 
 An entry is one file in the user cache: the bodies of its rows, then its findings, then their length. Rows go from
-there into the datasets without passing through Python.
+there into the datasets as bytes.
 """
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -87,9 +87,15 @@ class Cache:
             found: T = self._decoders[kind].decode(file.read(size))
         return found
 
-    def copy(self, body: Body, target: BinaryIO) -> None:
-        with open(f"{self.folder}/{body.entry}", "rb", buffering=0) as file:  # noqa: PTH123
-            target.write(os.pread(file.fileno(), body.size, body.offset))
+    def write_rows(self, path: Path, rows: Sequence[tuple[bytes, Body]]) -> None:
+        """Writes each head, then its body. A file that an earlier run left just so is not written again."""
+        content = digest(path.name, rows)
+        if not (self.folder / digest(self._code, [content, file_stamp(path)])).exists():
+            with replacing(path) as file:
+                for head, body in rows:
+                    with open(f"{self.folder}/{body.entry}", "rb", buffering=0) as entry:  # noqa: PTH123
+                        file.writelines([head, os.pread(entry.fileno(), body.size, body.offset)])
+        self.get([content, file_stamp(path)], bool, lambda _: True)
 
     def prune(self) -> None:
         """Removes every entry that this run had no use for, and the caches of forges that are gone."""

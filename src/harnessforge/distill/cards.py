@@ -1,8 +1,6 @@
 """Writes up each episode as an analysis, and each milestone and stuck point as a card."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from statistics import fmean, median
 from typing import Any
 
@@ -20,16 +18,6 @@ from harnessforge.settings.distill import DistillSettings, Grade
 from harnessforge.signals import redact
 
 
-def task_id_of(work: Work) -> str:
-    title = work.milestone.feature or work.milestone.description
-    return f"{work.chain.name}-{work.milestone.id}-{_slug(title)}"
-
-
-@lru_cache(maxsize=64)
-def _slug(title: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", redact(title).lower())[:6])[:40].rstrip("-") or "task"
-
-
 def analysis_of(case: Case, dropped: str | None, progress: Progress, settings: Settings) -> Analysis:
     facts = case.facts
     curve = progress.curve(facts, case.work) if case.work else []
@@ -43,7 +31,7 @@ def analysis_of(case: Case, dropped: str | None, progress: Progress, settings: S
         total_turns=facts.turns,
         max_hint_level=facts.hint_level,
         unaided=not facts.helps,
-        task_id=task_id_of(case.work) if case.work else None,
+        task_id=case.work.task_id if case.work else None,
         split=case.split,
         rl_value=case.rl_value,
         dropped=dropped,
@@ -105,7 +93,7 @@ class CardWriter:
         best = min(attempts or self._cases, key=lambda case: (case.facts.fork_turn, case.suspected, case.facts.rank))
         scores = [case.contamination.score for case in attempts if case.contamination]
         return Card(
-            task_id=task_id_of(work),
+            task_id=work.task_id,
             chain=work.chain.name,
             milestone_id=work.milestone.id,
             repo=work.chain.plan.repo,

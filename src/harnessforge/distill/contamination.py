@@ -1,7 +1,7 @@
 """Whether a Dev worked a solution out or remembered it. The score ranks; only evidence raises the flag."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import PurePosixPath
 
@@ -43,18 +43,15 @@ class _Exposure:
                 found.append(text)
         return found
 
-    def blind_visits(self, turns: int, modules: Mapping[str, str]) -> list[str]:
-        """The source files that it went to in its first turns, though nothing had named them."""
+    def first_visits(self, turns: int) -> dict[str, int]:
+        """The files that it went to in its first turns, each with the step that did."""
         first: dict[str, int] = {}
         for index, step in enumerate(takewhile(lambda step: step.turn_id <= turns, self.steps)):
             for path in (*step.action.paths, *step.files_touched):
                 first.setdefault(path, index)
-        if first.keys().isdisjoint(modules):
-            return []
-        sources = (path for path in first if path in modules or is_source(path))
-        return [path for path in sources if not self._named(path, modules.get(path, ""), first[path])]
+        return first
 
-    def _named(self, path: str, module: str, index: int) -> bool:
+    def named(self, path: str, module: str, index: int) -> bool:
         """By its path, or by the words that it is called by: `ClientIP` names `client_ip.go`."""
         stem = PurePosixPath(path).stem
         called = leaf(module) or stem if stem in _PACKAGE_FILES else stem
@@ -78,12 +75,14 @@ class _Exposure:
 
 def assess(seat: Seat, steps: Sequence[Step], reference: Reference, settings: DistillSettings) -> Contamination:
     exposure = _Exposure(seat, steps)
-    visits = exposure.blind_visits(settings.blind_turns, reference.files)
-    share = sum(path in reference.files for path in visits) / max(1, len(reference.files))
+    visits = exposure.first_visits(settings.blind_turns)
+    visited = ((path, module) for path, module in reference.files.items() if path in visits)
+    hits = [path for path, module in visited if not exposure.named(path, module, visits[path])]
+    share = len(hits) / max(1, len(reference.files))
     steady = not any(step.direction_change for step in steps)
     unhinted = not any(step.mentor_hint for step in steps)
     evidence = [
-        *_blind_hits(visits, exposure, reference, settings),
+        *_blind_hits(hits, exposure, reference, settings),
         *_recalled_words(exposure, reference, settings),
         *_copied_lines(exposure, reference, settings),
     ]
@@ -91,14 +90,16 @@ def assess(seat: Seat, steps: Sequence[Step], reference: Reference, settings: Di
     return Contamination(score=score, suspected_memory=bool(evidence), evidence=tuple(map(redact, evidence)))
 
 
-def _blind_hits(visits: list[str], exposure: _Exposure, reference: Reference, settings: DistillSettings) -> list[str]:
+def _blind_hits(hits: list[str], exposure: _Exposure, reference: Reference, settings: DistillSettings) -> list[str]:
     """Knowing where a project keeps things is no memory of this change, and one who opens many files hits some."""
-    hits = [path for path in visits if path in reference.files]
-    needed = max(1, settings.blind_share * max(len(reference.files), len(visits)))
-    if len(hits) >= needed:
-        hits = [path for path in hits if not reference.is_obvious(path, exposure.prompt)]
-    went = f"Went to {', '.join(sorted(hits))} in its first turns, though nothing pointed there"
-    return [went] if len(hits) >= needed else []
+    if not hits or len(hits) < settings.blind_share * len(reference.files):
+        return []
+    others = (visit for visit in exposure.first_visits(settings.blind_turns).items() if visit[0] not in reference.files)
+    misses = sum(is_source(path) and not exposure.named(path, "", index) for path, index in others)
+    telling = [path for path in hits if not reference.is_obvious(path, exposure.prompt)]
+    if not telling or len(telling) < settings.blind_share * max(len(reference.files), len(hits) + misses):
+        return []
+    return [f"Went to {', '.join(telling)} in its first turns, though nothing pointed there"]
 
 
 def _recalled_words(exposure: _Exposure, reference: Reference, settings: DistillSettings) -> list[str]:
@@ -115,16 +116,19 @@ def _recalled_words(exposure: _Exposure, reference: Reference, settings: Distill
 
 
 def _copied_lines(exposure: _Exposure, reference: Reference, settings: DistillSettings) -> list[str]:
-    """Two solutions share a line here and there. Nearly all, half of many, or half with the file unread is no chance."""
-    copied = reference.new(exposure.typed_unseen(reference.lines))
-    if len(copied) < min(_FEWEST_BLIND_LINES, settings.recalled_lines):
+    """Two solutions share a few lines. Nearly all, half of many, or half with the file unread is no chance."""
+    typed = [line for line in reference.lines if line in exposure.all_typed]
+    if len(typed) < min(_FEWEST_BLIND_LINES, settings.recalled_lines):
         return []
-    undisclosed = [line for line in reference.new(reference.lines) if line not in exposure.prompt]
+    undisclosed = [line for line in reference.new_lines if line not in exposure.prompt]
+    if not undisclosed or len(typed) < min(settings.blind_share, settings.recalled_share) * len(undisclosed):
+        return []
+    copied = exposure.typed_unseen(undisclosed)
     share = len(copied) / len(undisclosed)
     wrote = f"Wrote {len(copied)} of upstream's undisclosed lines ({share:.0%}) letter for letter"
     if len(copied) >= settings.recalled_lines and share >= settings.recalled_share:
         return [wrote]
-    if share < settings.blind_share:
+    if share < settings.blind_share or len(copied) < _FEWEST_BLIND_LINES:
         return []
     if sum(goes_beyond(line, exposure.prompt.lower()) for line in copied) >= settings.recalled_lines:
         return [wrote]

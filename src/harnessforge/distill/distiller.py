@@ -17,7 +17,7 @@ from harnessforge.distill import pairs, summary
 from harnessforge.distill.ablations import ablations
 from harnessforge.distill.admission import Admission, Case
 from harnessforge.distill.cache import Cache
-from harnessforge.distill.cards import CardWriter, analysis_of, task_id_of
+from harnessforge.distill.cards import CardWriter, analysis_of
 from harnessforge.distill.output import Output
 from harnessforge.distill.progress import Progress
 from harnessforge.distill.selection import Selection
@@ -28,6 +28,7 @@ from harnessforge.records.cards import Analysis, Card, TrainingFormats
 from harnessforge.records.datasets import Manifest, dataset_path
 from harnessforge.records.forge import Forge
 from harnessforge.records.trajectory import trajectories
+from harnessforge.report.rows import grouped
 
 _FORMATS = {"sft": ["sft"], "segments": ["stuck_segment"], "dpo": ["dpo_chosen", "dpo_rejected"], "dead_ends": []}
 
@@ -96,10 +97,10 @@ class Distiller:
             for task in {row.head.task_id for row in rows}:
                 files[task] |= dict.fromkeys(_FORMATS[dataset], file)
         cards = []
-        for work, own in pairs.grouped((case for case in cases if case.facts.judged), lambda case: case.work).items():
+        for work, own in grouped((case for case in cases if case.facts.judged), lambda case: case.work).items():
             if work:
                 writer = CardWriter(work, own, analyses, self.settings)
-                milestone = writer.milestone(TrainingFormats(**files[task_id_of(work)]))
+                milestone = writer.milestone(TrainingFormats(**files[work.task_id]))
                 for card in (milestone, *writer.stuck_points(milestone, self.progress)):
                     self.manifest.tasks.count(card if isinstance(card, str) else None, milestone.split)
                     cards += [] if isinstance(card, str) else [card]

@@ -11,9 +11,9 @@ import msgspec
 from harnessforge.distill.cache import Bodies, Cache
 from harnessforge.distill.selection import Kept
 from harnessforge.records.cards import Analysis, Card, Split, analyses_path, card_path
-from harnessforge.records.datasets import Dataset, Manifest, dataset_path, manifest_path
+from harnessforge.records.datasets import Dataset, DpoRow, Manifest, SftRow, dataset_path, manifest_path
 from harnessforge.records.documents import as_yaml
-from harnessforge.records.files import replacing, write_bytes, write_json
+from harnessforge.records.files import write_bytes, write_json
 from harnessforge.records.forge import Forge
 
 _BODY_FIELDS = frozenset({"turns", "messages", "tools", "prompt", "chosen", "rejected"})
@@ -23,7 +23,7 @@ class Output:
     def __init__(self, forge: Forge, cache: Cache) -> None:
         self._forge, self._cache = forge, cache
         manifest_path(forge).unlink(missing_ok=True)
-        shutil.rmtree(forge.datasets_dir / "ablations", ignore_errors=True)
+        self._written: set[Path] = set()
         for unfinished in forge.datasets_dir.rglob(".*.part"):
             unfinished.unlink()
 
@@ -37,13 +37,8 @@ class Output:
                 held_out.unlink(missing_ok=True)
 
     def rows(self, path: Path, rows: Iterable[Kept]) -> None:
-        with replacing(path) as file:
-            for head, body, _ in rows:
-                fields = {
-                    name: value for name, value in msgspec.structs.asdict(head).items() if name not in _BODY_FIELDS
-                }
-                file.write(msgspec.json.encode(fields)[:-1] + b",")
-                self._cache.copy(body, file)
+        self._cache.write_rows(path, [(_opening(row.head), row.body) for row in rows])
+        self._written.add(path)
 
     def cards(self, cards: Sequence[Card]) -> None:
         paths = {card_path(self._forge, card.task_id): card for card in cards}
@@ -57,9 +52,17 @@ class Output:
                 write_bytes(path, text)
 
     def finish(self, analyses: Iterable[Analysis], manifest: Manifest) -> None:
+        for folder in self._forge.datasets_dir.glob("ablations/*/"):
+            if not any(path.parent == folder for path in self._written):
+                shutil.rmtree(folder)
         write_bytes(analyses_path(self._forge), msgspec.json.Encoder().encode_lines(analyses))
         write_json(manifest_path(self._forge), manifest)
         self._cache.prune()
+
+
+def _opening(head: SftRow | DpoRow) -> bytes:
+    fields = {name: value for name, value in msgspec.structs.asdict(head).items() if name not in _BODY_FIELDS}
+    return msgspec.json.encode(fields)[:-1] + b","
 
 
 def _card_text(card: Card, _: Bodies) -> bytes:

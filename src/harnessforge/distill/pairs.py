@@ -1,18 +1,16 @@
 """Which two attempts make a pair, and which of them is better. The tests decide, and never a model."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from harnessforge.distill.admission import Case
 from harnessforge.distill.facts import Facts, Retry
 from harnessforge.distill.progress import Progress
 from harnessforge.records.datasets import HintWorth, PairKind
+from harnessforge.report.rows import grouped
 from harnessforge.settings.distill import DistillSettings
-
-K = TypeVar("K", bound=Hashable)
 
 
 class Candidate(NamedTuple):
@@ -24,13 +22,6 @@ class Candidate(NamedTuple):
     matters: bool = False
     """The first action is known to make the difference."""
     retry: Retry | None = None
-
-
-def grouped(cases: Iterable[Case], key: Callable[[Case], K]) -> dict[K, list[Case]]:
-    groups = defaultdict(list)
-    for case in cases:
-        groups[key(case)].append(case)
-    return groups
 
 
 def _state(case: Case) -> Hashable:

@@ -35,7 +35,7 @@ def ask(model: Model, work: Work) -> Recall:
         reference.own_names(reference.names, question),
         reference.own_comments(reference.comments, question),
     )
-    secrets = {*names, *comments, *reference.new(reference.lines)}
+    secrets = {*names, *comments, *reference.new_lines}
     items = sorted(item for item in secrets if item not in question)
     recall = Recall(milestone_id=work.milestone.id, key=work.key, question=digest(question), score=None)
     if len(items) >= _FEWEST_ITEMS:

@@ -48,20 +48,24 @@ class Reference:
     def _old(self) -> str:
         return "\n".join(edit.old for edit in self._edits.values())
 
-    def new(self, texts: Iterable[str]) -> list[str]:
+    @cached_property
+    def new_lines(self) -> list[str]:
+        return self._new(self.lines)
+
+    def _new(self, texts: Iterable[str]) -> list[str]:
         """Those that the changed files did not hold before."""
         return [text for text in texts if text not in self._old]
 
     def own_names(self, names: Iterable[str], prompt: str) -> list[str]:
         """Those that are upstream's own private choice, as `_max_size` is not in a task about a maximum size."""
         told = prompt.lower()
-        chosen = self.new(name for name in names if goes_beyond(name, told))
+        chosen = self._new(name for name in names if goes_beyond(name, told))
         return [name for name in chosen if (name[0] == "_" and not name.endswith("__")) or name in self._unexported]
 
     def own_comments(self, comments: Iterable[str], prompt: str) -> list[str]:
         """Not those that open like an older comment and go on in the task's words: anyone would write them so."""
         told, own = prompt.lower(), []
-        for comment in self.new(comments):
+        for comment in self._new(comments):
             words = comment.split()
             splits = ((" ".join(words[:n]), " ".join(words[n:])) for n in range(_PATTERN_WORDS, len(words)))
             if not any(f" {opening} " in self._old and not goes_beyond(rest, told) for opening, rest in splits):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from harnessforge.distill import pair_rows
 from harnessforge.distill.admission import Admission, Case, special_kinds
 from harnessforge.distill.cache import Body, Cache
-from harnessforge.distill.cards import task_id_of
 from harnessforge.distill.facts import Draft
 from harnessforge.distill.pair_rows import PairDraft
 from harnessforge.distill.pairs import Candidate
@@ -117,7 +116,7 @@ class Selection:
         facts = case.facts
         return {
             "episode": facts.id,
-            "task_id": case.work and task_id_of(case.work),
+            "task_id": case.work and case.work.task_id,
             "repo": case.repo,
             "license": case.license,
             "model": facts.model,

@@ -5,11 +5,11 @@ from statistics import fmean
 
 from harnessforge.distill.admission import Case
 from harnessforge.distill.benchmarks import benchmarks_of
-from harnessforge.distill.pairs import grouped
 from harnessforge.distill.probing import Finding
 from harnessforge.distill.work import repo_name
 from harnessforge.records.cards import Card
 from harnessforge.records.datasets import Criterion, Manifest, RepoSummary
+from harnessforge.report.rows import grouped
 
 _MILESTONES, _USEFUL_TASKS = 3, 5
 _CONTAMINATION_GAP = 0.1

@@ -1,5 +1,6 @@
 """The plans of a forge, and the piece of work that each episode was run on."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from harnessforge.records.files import digest
 from harnessforge.records.forge import Forge
 from harnessforge.records.plan import Milestone, Plan, Proof, read_plan, read_proof
 from harnessforge.records.store import Store
+from harnessforge.signals import redact
 
 
 @dataclass(eq=False)
@@ -37,6 +39,12 @@ class Work:
     @property
     def name(self) -> str:
         return f"{self.chain.name}/{self.milestone.id}"
+
+    @cached_property
+    def task_id(self) -> str:
+        title = redact(self.milestone.feature or self.milestone.description).lower()
+        slug = "-".join(re.findall(r"[a-z0-9]+", title)[:6])[:40].rstrip("-")
+        return f"{self.chain.name}-{self.milestone.id}-{slug or 'task'}"
 
     @cached_property
     def key(self) -> str:

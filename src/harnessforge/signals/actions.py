@@ -78,6 +78,7 @@ def _is_tool(call: Call) -> bool:
     return call.program in _TOOLS and (call.path == call.program or call.path.startswith(("/bin/", "/usr/")))
 
 
+@lru_cache(maxsize=256)
 def waits(command: str) -> bool:
     """Whether the command waits for, or looks in on, work in the background."""
     return any(call.program in _WAITERS for call in calls(command))
@@ -108,6 +109,7 @@ def _edits(call: Call) -> bool:
     return bool(_written(call)) or call.program in _EDITORS or _looking(call) == "edit_file"
 
 
+@lru_cache(maxsize=256)
 def paths_written(command: str) -> tuple[str, ...]:
     """The files that the command's own words say it changes. A guess, for runs that have no snapshots."""
     return tuple(dict.fromkeys(_relative(path) for call in calls(command) for path in _written(call)))
@@ -147,6 +149,7 @@ def paths_named(command: str, is_file: Callable[[str], bool]) -> tuple[str, ...]
     ]
 
 
+@lru_cache(maxsize=1024)
 def names(command: str, path: str) -> bool:
     """Whether the command runs that file, or gives it to something that it runs."""
     started = (call for call in calls(command) if is_script(call) or is_runner(call))

@@ -127,15 +127,28 @@ def run_of(step: Step) -> Run | None:
         return _run(SUBMISSION, rejected.splitlines() if rejected else [], passed)
     if step.malformed or step.action.tool != "bash" or step.action.type in ("search", "read_file"):
         return None
-    started = [call for call in calls(step.action.content) if is_script(call) or is_runner(call)]
-    if not started:
+    if not (command := _command(step.action.content)):
         return None
-    lines = _failure_lines(step, started)
-    filtered = any(call.piped and call.program in _FILTERS for call in calls(step.action.content))
-    if filtered and passed is None and not (lines and step.observation):
+    lines = _failure_lines(step, command.started)
+    if command.filtered and passed is None and not (lines and step.observation):
         # A filter may have hidden the failure.
         return None
-    return _run(_subject(started[-1]), lines, passed, tuple(map(_subject, started[:-1])))
+    return _run(command.subjects[-1], lines, passed, command.subjects[:-1])
+
+
+class _Command(NamedTuple):
+    started: list[Call]
+    subjects: tuple[str, ...]
+    filtered: bool
+
+
+@lru_cache(maxsize=256)
+def _command(text: str) -> _Command | None:
+    """A Dev types its test command again and again."""
+    if not (started := [call for call in calls(text) if is_script(call) or is_runner(call)]):
+        return None
+    filtered = any(call.piped and call.program in _FILTERS for call in calls(text))
+    return _Command(started, tuple(map(_subject, started)), filtered)
 
 
 def _run(subject: str, lines: list[str], passed: int | None, before: tuple[str, ...] = ()) -> Run:

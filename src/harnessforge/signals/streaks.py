@@ -168,9 +168,9 @@ class StuckSegment(NamedTuple):
     """Any help came in that time: a hint, the Verifier's feedback or a correction."""
 
 
-def streaks_of(steps: Sequence[Step], runs: Sequence[Run | None] | None, settings: SignalSettings) -> list[Streak]:
+def streaks_of(steps: Sequence[Step], runs: Sequence[Run | None], settings: SignalSettings) -> list[Streak]:
     streaks = Streaks(settings)
-    for step, run in zip(steps, runs_of(steps) if runs is None else runs, strict=True):
+    for step, run in zip(steps, runs, strict=True):
         streaks.add(step, run)
     return streaks.all
 
@@ -180,6 +180,9 @@ def stuck_segments(
 ) -> list[StuckSegment]:
     """Where one failure outlived several attempts to fix it. `runs` spares a caller that has them a second reading."""
     segments: list[StuckSegment] = []
+    runs = runs_of(steps) if runs is None else runs
+    if sum(bool(run and run.failure) for run in runs) < settings.stuck_failures:
+        return segments
     for streak in streaks_of(steps, runs, settings):
         if not (stuck_at := streak.stuck_at(settings)) or (segments and streak.end <= segments[-1].end):
             continue

@@ -184,6 +184,19 @@ def test_a_changed_or_removed_episode_is_not_served_from_the_cache(forge):
     assert [commands(row.messages) for row in read_sft(forge)] == [["echo 'y = 2' >> shop/core.py", "submit"]]
 
 
+def test_a_dataset_is_written_again_only_if_its_rows_or_its_file_changed(forge):
+    record(forge, "shop/M1/a", *SOLVE)
+    distill(forge)
+    path = forge.datasets_dir / "sft.jsonl"
+    first, written = path.read_bytes(), path.stat().st_ctime_ns
+    record(forge, "shop/M2/a", edit(), status="stuck")
+    distill(forge)
+    assert path.stat().st_ctime_ns == written
+    path.write_bytes(first.upper())
+    distill(forge)
+    assert path.read_bytes() == first
+
+
 def test_a_damaged_episode_is_named_and_stops_no_other(forge):
     record(forge, "shop/M1/a", *SOLVE)
     record(forge, "shop/M2/a", *SOLVE).steps_path.write_text("{oops\n")
@@ -218,6 +231,8 @@ def test_ablation_arms_match_in_tokens(forge):
             assert sum(row["tokens"] for row in rows) == arm.tokens == pytest.approx(ablation.arms[0].tokens, rel=0.1)
             origins[arm.name] = {row["origin"] for row in rows}
     assert [origins[arm] for arm in ("ours", "imported", "mixed")] == [{"model"}, {"imported"}, {"model", "imported"}]
+    distill(forge.configured(distill={"ablations": False}))
+    assert not list(forge.datasets_dir.glob("ablations/*"))
 
 
 TURNS = [*LOOP, ok(), fail(hint=(1, "Try `rounding`.")), edit(code="rounding"), submit("No."), act("", malformed=True)]

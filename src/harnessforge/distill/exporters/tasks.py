@@ -1,6 +1,7 @@
 """Milestones and stuck points as tasks: where each starts, what solves it, and which tests decide."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -82,7 +83,7 @@ def stuck_tasks(output: Output, milestones: list[Task]) -> Iterator[Task]:
         task = by_name.get((card.chain, card.milestone_id))
         trajectory = Trajectory(output.forge.trajectories_dir / card.episode)
         info = trajectory.info
-        targets = [test for test in task.targets if test in set(info.targets)] if task else []
+        targets = list(filter(set(info.targets).__contains__, task.targets)) if task else []
         if not (task and targets and task.proof.key == info.milestone_key):
             output.count("stuck_points", card.split, "milestone_left_out_or_changed")
             continue
@@ -96,7 +97,7 @@ def stuck_tasks(output: Output, milestones: list[Task]) -> Iterator[Task]:
             start=info.start_tree,
             solved=info.witness_tree,
             targets=targets,
-            guards=[test for test in graded if test not in targets],
+            guards=list(filterfalse(set(targets).__contains__, graded)),
             card=card,
             resumable=info.seat.protocol == "tools" and card.turn < info.settings["run"]["max_turns"],
         )
