@@ -14,6 +14,7 @@ from harnessforge.errors import InputError
 from harnessforge.records.datasets import read_manifest
 from harnessforge.records.episode import Carried, ForkPoint
 from harnessforge.records.forge import Forge
+from harnessforge.records.store import Store
 
 KEY = "ghp_" + "a1B2c3D4" * 4
 MARKUP = "\"'></pre></title><script>alert(1)</script><img src=x onerror=alert(1)> ![a](http://localhost/a) | $(x) 中文"
@@ -201,6 +202,14 @@ def test_a_damaged_file_or_a_missing_store_costs_only_what_it_held(archive):
     assert "Left out. trajectories/cache/M1/run-1/result.json cannot be read" in overview
     assert "Left out. milestones/other.yaml" in overview
     assert "x.py +1" in text_of(archive, "episodes/cache/M2/run-1.html")
+
+
+def test_a_file_that_the_store_lacks_costs_only_its_diff(archive):
+    step = next(step for step in archive.episode("cache/M1/run-1", turns=12).steps() if step.files_touched)
+    store = Store(archive.forge.store_path("cache"))
+    blob = store.entry(step.snapshot, step.files_touched[0]).id
+    (store.path / "objects" / blob[:2] / blob[2:]).unlink()
+    assert "python fix.py 5" in text_of(archive, "episodes/cache/M1/run-1.html")
 
 
 def test_rates_count_only_a_models_whole_attempts_and_say_so(archive):

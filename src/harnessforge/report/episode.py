@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harnessforge.errors import InputError
+from harnessforge.errors import GitError, InputError
 from harnessforge.records.cards import Analysis
 from harnessforge.records.episode import EpisodeInfo, Result
 from harnessforge.records.reviews import Review
@@ -99,6 +99,6 @@ def _step_diffs(store: Store | None, info: EpisodeInfo, steps: Sequence[Step]) -
 def _diff(store: Store | None, old: str, new: str | None) -> Diff | None:
     try:
         return tree_diff(store, old, new) if store and old and new else None
-    except (InputError, KeyError):
+    except (InputError, GitError, KeyError):
         # A forge that is copied during a run can lack the newest objects.
         return None
