@@ -19,6 +19,7 @@ from harnessforge.records.files import write_json
 from harnessforge.records.forge import Forge
 from harnessforge.records.plan import read_plan, read_proof
 from harnessforge.records.trajectory import find_trajectory, trajectories
+from harnessforge.rollout.guidance import mentor_model
 
 ONE = {"M1": CHANGES["M1"]}
 
@@ -130,6 +131,14 @@ def test_after_l4_the_mentors_model_writes_guidance_from_the_reference(tmp_path)
     assert "percent out of range" in endpoint.requests[-1].text
     assert trajectory.result().usage.output > 0
     assert model["base_url"] not in trajectory.info_path.read_text()
+
+
+def test_the_mentor_sends_the_devs_gateway_the_key_that_is_meant_for_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-the-provider")
+    monkeypatch.setenv("GATEWAY_KEY", "for-the-gateway")
+    model = {"name": "openai/small", "base_url": "http://127.0.0.1:9/v1", "key_env": "GATEWAY_KEY"}
+    settings = Forge(tmp_path, model=model, mentor={"model": "openai/large"}).settings
+    assert mentor_model(settings).address.key == "for-the-gateway"
 
 
 def test_a_replayed_run_runs_its_commands_and_grading_again(tmp_path):

@@ -36,14 +36,15 @@ def hint_material(chain: Chain, info: EpisodeInfo) -> list[HintText]:
 
 
 def mentor_model(settings: Settings) -> Model | None:
-    """The Mentor's model. It shares the Dev's endpoint settings if it is the same model, and else only its URL."""
+    """The Mentor's model. It shares the Dev's endpoint settings if it is the same model, and else its URL and key."""
     name, url, dev = settings.mentor.model, settings.mentor.base_url, settings.model
     if name is None:
         return None
     if name == dev.name and url is None:
         return connect(dev)
-    same_provider = (dev.name or "").split("/")[0] == name.split("/")[0]
-    return connect(ModelSettings(name=name, base_url=url or (dev.base_url if same_provider else None)))
+    if url is None and (dev.name or "").split("/")[0] == name.split("/")[0]:
+        return connect(ModelSettings(name=name, base_url=dev.base_url, key_env=dev.key_env))
+    return connect(ModelSettings(name=name, base_url=url))
 
 
 def write_guidance(model: Model, chain: Chain, info: EpisodeInfo, steps: Sequence[Step]) -> tuple[str, Usage]:
