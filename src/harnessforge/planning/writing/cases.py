@@ -50,7 +50,7 @@ class Case:
     """The new rows of its table that it has no room for."""
 
     def states(self, test: str) -> bool:
-        return not self.left_out or self.left_out.isdisjoint(rows.rows_of(test, self.reach.own.versions[1]))
+        return not self.left_out or self.left_out.isdisjoint(self.reach.own.table.rows_of(test))
 
     @property
     def reach(self) -> Reach:
@@ -145,7 +145,7 @@ def _state(case: Case, table_chars: int) -> None:
     written = [line for line in new if line.row is not None and line.text not in known]
     if sum(len(row.text) for row in written) > table_chars:
         # Rows that hold before the change too must not take the room of those that do not.
-        targets = {row for test in case.tests for row in rows.rows_of(test, new)}
+        targets = {row for test in case.tests for row in case.reach.own.table.rows_of(test)}
         case.left_out = (set(written) - targets) | rows.beyond([row for row in written if row in targets], table_chars)
         case.left_out = case.left_out if any(map(case.states, case.tests)) else set()
     case.unstated = {test: NO_ROW for test in case.tests if not case.states(test)}

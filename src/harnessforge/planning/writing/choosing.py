@@ -18,7 +18,7 @@ NO_ROOM = "has no room in the description"
 _COUNT = re.compile(r"NumQueries|call_count|CalledTimes|[a-z] \d+(?: [a-z]+){5}")
 _INCIDENTAL = re.compile(
     r"NumQueries|captured_queries|\.query\b|as_sql|\b(?:SELECT|INSERT|ALTER) |call_(?:count|args)|assert_called"
-    r"|HaveBeenCalled|mock_calls|\bpatch[.(]|setattr\(|spyOn|\brepr\(|\._(?!meta\b)[a-z]|\.lineno\b|Snapshot"
+    r"|HaveBeenCalled|mock_calls|\bpatch[.(]|setattr\(|spyOn|expect repr\(|\._(?!meta\b)[a-z]|\.lineno\b|Snapshot"
 )
 """Signs of a test that pins how upstream did the work. It is fair once it is stated, but the first to go."""
 
@@ -74,6 +74,11 @@ def choose(
     return choice
 
 
+def _weight(case: Case) -> float:
+    """A table that grades many rows counts for more than one test, and for less than so many."""
+    return math.sqrt(len(case.tests) - len(case.unstated))
+
+
 def _only_recounts(case: Case) -> bool:
     """Whether an older test differs only in how many queries or calls it counts, or in a number amid a sentence."""
     if not case.text or case.reach.is_new:
@@ -98,7 +103,7 @@ class _Room:
 
     def worth(self, case: Case) -> float:
         if case not in self._read:
-            weight = 0.2 if _INCIDENTAL.search(case.text) else 1
+            weight = _weight(case) * (0.2 if _INCIDENTAL.search(case.text) else 1)
             self._read[case] = set(re.findall(r"[A-Za-z_]+", case.text)), weight
         words, weight = self._read[case]
         return weight * math.sqrt(1 + len(words - self._words)) / (1 + self.cost(case))

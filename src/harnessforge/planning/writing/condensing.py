@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 MAX_LINE_CHARS = 400
 MAX_DEPTH = 40
+MAX_HEAD_CHARS = 600
+"""So far before a bracket, the signs of a table are looked for."""
 STRING = "[\U000f0000-\U000ffffd]"
 """In a masked text, each string is one such character, so that no pattern can match inside of it."""
 _FIRST_MASK = 0xF0000
@@ -117,8 +119,9 @@ class Masked:
     def _laid(self, parts: list[str | _Group], depth: int, before: str) -> Iterator[Line]:
         """A statement on one line, or broken where its source was: at tables, at blocks and where it is too long."""
         held: list[str | _Group] = []
+        read = before
         for part in parts:
-            head = before + "".join(p if isinstance(p, str) else self._closed(p) for p in held)
+            head, read = read, read[-MAX_HEAD_CHARS:] + (part if isinstance(part, str) else self._closed(part))
             if isinstance(part, str) or not self._breaks(part, head):
                 held.append(part)
                 continue
@@ -137,11 +140,11 @@ class Masked:
                     yield Line(depth + 1, self._flat(line).rstrip(","), index)
                 else:
                     yield from self._laid(line, depth + 1, "")
-            held, before = [part.closer], ""
+            held = [part.closer]
         yield Line(depth, self._flat(held).rstrip(";"))
 
     def _is_table(self, group: _Group, head: str) -> bool:
-        return len(group.lines) > 3 and bool(_TABLE.search(re.sub(r"\s+", " ", head[-600:])))
+        return len(group.lines) > 3 and bool(_TABLE.search(re.sub(r"\s+", " ", head)))
 
     def _breaks(self, group: _Group, head: str) -> bool:
         if head.rstrip().endswith("struct") or not (inner := self._statements(group)):
@@ -156,7 +159,7 @@ class Masked:
         for part in (part for line in inner for part in [*line, " "]):
             if isinstance(part, _Group) and self._breaks(part, before):
                 return True
-            before = before[-600:] + (part if isinstance(part, str) else self._closed(part))
+            before = before[-MAX_HEAD_CHARS:] + (part if isinstance(part, str) else self._closed(part))
         return False
 
 

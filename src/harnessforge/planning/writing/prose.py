@@ -140,11 +140,6 @@ def split_name(name: str) -> list[str]:
     return re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+|[^\W\x00-\x7f]+", name)
 
 
-def is_sentence(text: str) -> bool:
-    """Whether a text has any of the small words that labels and lists of names lack."""
-    return not _STOP_WORDS.isdisjoint(text.lower().split())
-
-
 def topic_words(text: str) -> set[str]:
     """Rough stems of the words that carry meaning, for telling whether two texts speak of the same thing."""
     words = {word.lower() for word in split_name(text)} - _STOP_WORDS

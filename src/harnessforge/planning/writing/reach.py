@@ -84,6 +84,7 @@ class Suite:
         self._store, self._ecosystem, self._start, self._end = store, ecosystem, start, end
         self._files: dict[str, TestFile] = {}
         self._related: dict[str, list[TestFile]] = {}
+        self._uses: dict[tuple[str, Part], list[Part]] = {}
         self._reaches: dict[tuple[str, str], Reach] = {}
         changed = [c.path for c in store.changes(start, end) if c.new and ecosystem.holds(c.path, "test")]
         self._changed = [PurePosixPath(path) for path in changed]
@@ -133,6 +134,15 @@ class Suite:
         is_data = (p for p in near if not self._ecosystem.is_code(str(p)) or {"fixtures", "testdata"} & set(p.parts))
         return [self._file(str(path)) for path in is_data]
 
+    def _closure(self, path: str, roots: list[Part]) -> list[Part]:
+        """The roots, and every definition that they name, directly or through another, as seen from one test file."""
+        found = list(dict.fromkeys(roots))
+        for part in found:
+            if (path, part) not in self._uses:
+                self._uses[path, part] = _used(self._related[path], part.file.sites(part.lines))
+            found += [used for used in self._uses[path, part] if used not in found]
+        return found
+
     def _follow(self, path: str, name: str) -> Reach:
         file = self._file(path)
         if path not in self._related:
@@ -149,10 +159,9 @@ class Suite:
         implicit = [f.part(s) for f in files for s in f.edit.symbols if "autouse" in f.edit.lines[s.first_line - 1]]
         # Nothing shows which helpers a test without a definition calls, so it rests on all that change.
         implicit += [] if own.is_test else file.changed_helpers
-        reach.parts = _closure(
-            files, reach.body, [*(part for part in map(file.part, suites) if _sets_up(part, own)), *implicit]
-        )
-        reach.parts = _closure(files, [], [*reach.parts, *_attached(reach)])
+        roots = [*(part for part in map(file.part, suites) if _sets_up(part, own)), *implicit]
+        reach.parts = self._closure(path, [*roots, *_used(files, reach.body)])
+        reach.parts = self._closure(path, [*reach.parts, *_attached(reach)])
         reach.support = [site for part in reach.parts for site in part.file.sites(part.lines)]
         for helper in files[1:]:
             if not self._ecosystem.is_code(helper.edit.path):
@@ -185,16 +194,8 @@ def _sets_up(suite: Part, test: Part) -> bool:
     return not names_in(test.text).isdisjoint(re.findall(r"\b(?:const|let|var|function|class) (\w+)", suite.text))
 
 
-def _closure(files: list[TestFile], body: list[Site], roots: list[Part]) -> list[Part]:
-    """The roots, and every definition that `body` or a root names, directly or through another."""
-    found = dict.fromkeys(roots)
-    waiting = [*body, *(site for part in roots for site in part.file.sites(part.lines))]
-    while waiting:
-        for file, symbol in _named(files, waiting.pop()):
-            if (part := file.part(symbol)) not in found:
-                found[part] = None
-                waiting += file.sites(part.lines)
-    return list(found)
+def _used(files: list[TestFile], sites: list[Site]) -> list[Part]:
+    return list(dict.fromkeys(file.part(symbol) for site in sites for file, symbol in _named(files, site)))
 
 
 def _attached(reach: Reach) -> Iterator[Part]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from harnessforge.planning.writing.condensing import Line
 
@@ -23,23 +22,28 @@ def _label(test: str) -> str:
     return "".join(re.split(r"\[| :: ", test.partition("::")[2], maxsplit=1)[1:])
 
 
-def rows_of(test: str, lines: Sequence[Line]) -> list[Line]:
-    """The rows that a test id may stand for: all, unless it spells out values, or counts as in `args3`."""
-    rows = [line for line in lines if line.row is not None]
-    label, spelled = _label(test), [_words(f"{row.text} {row.label}") for row in rows]
-    known = set[str]().union(*spelled)
-    places = {
-        int(n)
-        for word, n in re.findall(r"(?:^|-)([a-z_]\w*?[a-z_]|[a-z])(\d+)(?=[-\]])", label)
-        if word + n not in known
-    }
-    is_one_table = sum(row.row == 0 for row in rows) == 1
-    if len(places) == 1 and is_one_table and (counted := [row for row in rows if row.row in places]):
-        return counted
-    words = _words(label) & known
-    return [row for row, held in zip(rows, spelled, strict=True) if words <= held] or list(rows)
+class Table:
+    """The rows among some lines."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self._rows = {line for line in lines if line.row is not None}
+        self._is_single = sum(row.row == 0 for row in self._rows) == 1
+        self._by_place = {row.row: row for row in self._rows}
+        self._by_word: dict[str, set[Line]] = {}
+        for row in self._rows:
+            for word in _words(f"{row.text} {row.label}"):
+                self._by_word.setdefault(word, set()).add(row)
+
+    def rows_of(self, test: str) -> set[Line]:
+        """Those that a test id may stand for: all, unless it spells out values, or counts as in `args3`."""
+        label = _label(test)
+        counted = re.findall(r"(?:^|-)([a-z_]\w*?[a-z_]|[a-z])(\d+)(?=[-\]])", label)
+        places = {int(number) for word, number in counted if word + number not in self._by_word}
+        if len(places) == 1 and self._is_single and (row := self._by_place.get(places.pop())):
+            return {row}
+        holders = sorted((self._by_word[word] for word in _words(label) if word in self._by_word), key=len)
+        return (holders[0].intersection(*holders[1:]) if holders else set()) or self._rows
 
 
-@lru_cache(maxsize=4096)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"[^\W_]+", re.sub(r"\\(?:x\w\w|u\w{4}|\w)", " ", text)))
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", re.sub(r"\\(?:x\w\w|u\w{4}|\w)", " ", text)))

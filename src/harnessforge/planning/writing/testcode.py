@@ -13,6 +13,7 @@ from harnessforge.disclosure.edits import span
 from harnessforge.ecosystems.protocol import Symbol, Use
 from harnessforge.planning.writing.claims import worked
 from harnessforge.planning.writing.condensing import Line
+from harnessforge.planning.writing.rows import Table
 
 MAX_DATA_LINES = 2000
 _ATTACHES = re.compile(r"(?:before|after)(?:Each|All)\(|(?:vi|jest)\.\w+\(|expect\.extend\(|@?(?P<holder>\w+)[.\[]")
@@ -165,6 +166,10 @@ class Part:
         """The old and the new, as steps and claims."""
         path = self.file.edit.path
         return worked(path, self.old_text, self.is_test), worked(path, self.text, self.is_test)
+
+    @cached_property
+    def table(self) -> Table:
+        return Table(self.versions[1])
 
     def lies_in(self, other: "Part") -> bool:
         return self.file is other.file and self.lines <= other.lines

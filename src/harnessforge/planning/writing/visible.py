@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from harnessforge.disclosure import FileEdit, leaf
 from harnessforge.planning.writing.cases import Case
 from harnessforge.planning.writing.reach import Suite
-from harnessforge.planning.writing.rows import rows_of
 from harnessforge.planning.writing.testcode import Part, is_test
 
 
@@ -41,7 +40,7 @@ def _differs(part: Part, test: str) -> bool:
     known = {line.text for line in old}
     # A class that tests only use may gain members. A suite's additions act on each of its tests.
     only_gains = part.old_lines and part.text.startswith("class ") and not part.is_frame and set(was) <= set(now)
-    return (was != now and not only_gains) or any(row.text not in known for row in rows_of(test, new))
+    return (was != now and not only_gains) or any(row.text not in known for row in part.table.rows_of(test))
 
 
 def outdated(edits: Sequence[FileEdit], stated: Sequence[Case], targets: Sequence[Part]) -> list[str]:
