@@ -215,3 +215,9 @@ def test_words_that_lead_up_to_an_example_stand_or_go_with_it(tmp_path):
     written = History(tmp_path, ("Add retries", files)).write()
     assert goal(written) == "Your task is to add retries to `Client`."
     assert "Client(retries=2)" in written.description and "Client(retries=3)" in written.description
+
+
+def test_a_wildcard_is_not_taken_for_emphasis(tmp_path):
+    notes = '- Add retries to `Client` for "*/*", "text/*" and *.json, but *only* once.\n'
+    written = History(tmp_path, ("Add retries", WORK | {"CHANGES.md": notes})).write()
+    assert '"*/*", "text/*" and *.json, but only once.' in goal(written)

@@ -56,7 +56,7 @@ def plain(text: str) -> str:
     text = CODE_SPAN.sub(lambda span: keep(span[2].strip()), text).replace("`", "")
     text = re.sub(r"!?\[([^\[\]]+)\](?:\([^()\s]*(?:\([^()]*\))?[^()]*\)|\[[^\[\]]*\](?!\w))", _markdown_link, text)
     text = re.sub(r"</?(?:a|abbr|b|br|code|dfn|em|i|kbd|p|span|strong|sub|sup)\b[^<>]*>|\{\.[^{}]*\}", "", text)
-    text = re.sub(r"(?<![\w*])(\*{1,2})(?=[^\s*])([^*]+?)(?<=\S)\1(?![\w*])", r"\2", text)
+    text = re.sub(r"(?<![\w*/])(\*{1,2})(?=[^\s*/.])([^*]+?)(?<=[^\s/])\1(?![\w*])", r"\2", text)
     text = _EMOJI.sub("", re.sub(r"\\([ s_*])", lambda escape: escape[1].strip(), text))
     text = re.sub(r"(?:(?<=by )|(?<=thanks )|(?<=\())@[\w-]+(?:(?:,| and|, and) @[\w-]+)*", _GONE, text)
     kept = (_without_references(sentence) for sentence in sentences(REFERENCE.sub(_GONE, " ".join(text.split()))))
@@ -122,7 +122,7 @@ def code(text: str) -> str:
 
 def capitalised(text: str) -> str:
     """A first word that may be a name in code keeps its case."""
-    return text[0].upper() + text[1:] if re.match(r"[a-z]+(?:-[a-z]+)*(?:[\s,:]|$)", text) else text
+    return text[0].upper() + text[1:] if re.match(r"[a-z]+(?:['-][a-z]+)*(?:[\s,:]|$)", text) else text
 
 
 def as_sentence(text: str) -> str:
