@@ -36,7 +36,7 @@ _CHORE = re.compile(
 )
 _PREFIX = re.compile(
     r"(?P<type>(?i:feat|fix|refactor|perf|chore|docs|style|test|build|ci|wip|bug|enh|maint|api|dep))(?:\([^()]*\))?!?:\s*"
-    r"|\[[\w./ -]+\]\s*|(?:Fixed|Refs) #\d+(?:, (?:[Rr]efs )?#\d+)* -- "
+    r"|\[[\w./ -]+\]:?\s*|(?:Fixed|Refs) #\d+(?:, (?:[Rr]efs )?#\d+)* -- "
 )
 _TRAILER = re.compile(r"^(?:[A-Z][\w-]*-[Bb]y|Change-Id|Cc):\s*([^<\n]*).*$", re.MULTILINE)
 
