@@ -229,10 +229,27 @@ def test_separate_typos_are_no_loop():
     assert segments(*[edit(), crash("SyntaxError: invalid syntax"), edit(), script("Success")] * 3) == []
 
 
-def test_new_scripts_that_meet_one_error_are_a_loop_only_around_fixes():
-    a, b, c = ([write(f"{name}.py"), crash("KeyError: no such rate", f"python {name}.py")] for name in "abc")
+def test_new_scripts_that_report_one_error_are_a_loop_only_around_fixes():
+    a, b, c = ([write(f"{name}.py"), script("Lookup failed: no such rate", f"{name}.py")] for name in "abc")
     assert segments(*a, *b, edit(), *c) == []
     assert len(segments(*a, edit(), *b, edit(), *c)) == 1
+
+
+def test_new_scripts_that_all_die_alike_are_a_loop():
+    tries = ([write(f"{name}.py"), crash("KeyError: no such rate", f"python {name}.py")] for name in "abc")
+    assert len(segments(*(turn for one in tries for turn in one))) == 1
+
+
+def test_a_scripts_count_goes_on_when_another_with_the_same_error_passes():
+    a, b = (crash("KeyError: no such rate", f"python {name}.py") for name in "ab")
+    [segment] = segments(edit(), a, b, edit(), script("Success", "a.py"), b, edit(), b)
+    assert (segment.failures, segment.resolved) == ((3, 6, 8), False)
+
+
+def test_a_run_that_another_scaffold_killed_has_not_passed():
+    killed = script("The last command <command>python check.py</command> timed out and has been killed.")
+    killed.exit_code = None
+    assert run_of(killed).failure
 
 
 def test_clearing_a_build_folder_is_no_attempt():

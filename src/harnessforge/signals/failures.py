@@ -14,6 +14,8 @@ from harnessforge.signals.shell import Call, calls
 SUBMISSION = "submit"
 TRACEBACK = "Traceback (most recent call last)"
 INLINE = " (inline)"
+_KILLED = "</command> timed out and has been killed"
+"""What mini-swe-agent shows in place of an exit code."""
 _FILTERS = frozenset({"grep", "egrep", "rg", "awk", "sed", "wc"})
 MAX_LINE = 300
 MAX_LINES = 40
@@ -28,7 +30,9 @@ _NOISE = re.compile(
     re.VERBOSE,
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_EXCEPTION = re.compile(r"(?:E +)?(?:[\w.]*(?:Error|Exception|DoesNotExist)(?::|$)|panic:|thread .* panicked)")
+_EXCEPTION = re.compile(
+    r"(?:E +)?(?:[\w.]*(?:Error|Exception|DoesNotExist)(?::|$)|(?:[a-z_]\w*\.){2,}[A-Z]\w+:|panic:|thread .* panicked)"
+)
 _HEADING = re.compile(r"^[^:]*(?i:error|exception|fail)[^:]*: ")
 _LONE_HEADING = re.compile(r"((?:[Ee]rror|[Ee]xception):)\n")
 _BARE_ASSERT = re.compile(r"^ +(assert .*)\n(?: +[~^]+\n)?AssertionError$", re.MULTILINE)
@@ -70,6 +74,10 @@ class Run(NamedTuple):
         """The code stands in the command, so a new command is new code."""
         return self.subject.endswith(INLINE)
 
+    @property
+    def crashed(self) -> bool:
+        return _is_raised(self.error)
+
     def repeats(self, earlier: "Run") -> bool:
         """The same failure, though more or less of it may show: a narrower run, or one with debugging output."""
         if not (self.failure and earlier.failure):
@@ -91,7 +99,7 @@ class Run(NamedTuple):
 
     def _moved_on(self, earlier: "Run") -> bool:
         """A script now dies of another exception, whatever its verdict, or one of its failing checks is mended."""
-        if _is_raised(self.error) and _is_raised(earlier.error):
+        if self.crashed and earlier.crashed:
             message = _HEADING.sub("", without_noise(earlier.error))
             return not any(line.endswith(message) for line in self.failure)
         checks = frozenset(line for line in earlier.failure if not _is_raised(line) and "debug" not in line.lower())
@@ -172,6 +180,8 @@ def _subject(call: Call) -> str:
 
 
 def _failure_lines(step: Step, started: list[Call]) -> list[str]:
+    if step.exit_code is None and _KILLED in step.observation:
+        return ["The command timed out"]
     only_runners = all(map(is_runner, started))
     status, raised = step.test_status, TRACEBACK in step.observation
     if status and status.passed and not status.failed and (only_runners or not (step.exit_code or raised)):

@@ -12,7 +12,7 @@ from harnessforge.signals.failures import MAX_LINE, MAX_LINES, SAYS_PASSED, Run,
 
 _SHOWINGS = 3
 _COMPLAINT = re.compile(
-    r"\bstill\b(?! (?:work|pass|correct|succe|fine|need|want))|\bpersists|\b(?:same|identical) (?:result|output)"
+    r"\bstill\b(?! (?:work|pass|correct|succe|fixed|valid|fine|need|want))|\bpersists|\b(?:same|identical) (?:result|output)"
     r"|(?:n't|\bnot) (?:work|fix|help|chang|solv|resolv)|\bno (?:change|effect)"
 )
 _OF_PRINTS = re.compile(r"debug|print|\blog|\bno\b.{0,20}output")

@@ -1,7 +1,8 @@
 """Follows each failure from its first sight to its end. Stuck segments are read off these streaks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from statistics import mode
 from typing import Literal, NamedTuple
 
@@ -19,7 +20,8 @@ Ending = Literal["passed", "gained", "changed", "open"]
 @dataclass
 class Showing:
     turn: int
-    error: str
+    run: Run
+    command: str
     attempt: bool
     """It is the first, or follows an attempt to mend the failure."""
     answer: Step | None = None
@@ -30,31 +32,28 @@ class Showing:
 class Streak:
     """The runs that showed one failure."""
 
-    run: Run
-    """The latest."""
-    first: frozenset[str]
-    """The failure as it first showed."""
-    command: str
     showings: list[Showing]
-    passed: dict[str, int]
-    """Each subject that showed it, with the tests that then passed."""
     end: int
     ending: Ending = "open"
     gained: bool = False
     """What it was seen in has since passed, or passed more tests."""
     since: Changes = field(default_factory=Changes)
     """Since it last showed."""
-    latest: bool = True
-    """No other failure has shown since."""
     edited: dict[str, None] = field(default_factory=dict)
     untouched: bool = False
     """No source had been edited when it last showed."""
     reproduction: bool = False
     """It was the task's own fault, shown on purpose: the first edit of source took it away."""
 
-    @classmethod
-    def of(cls, run: Run, command: str, turn: int) -> "Streak":
-        return cls(run, run.failure, command, [Showing(turn, run.error, True)], {run.subject: run.passed or 0}, turn)
+    @property
+    def run(self) -> Run:
+        """The latest."""
+        return self.showings[-1].run
+
+    @property
+    def passed(self) -> dict[str, int]:
+        """Each subject that showed it, with the tests that then passed."""
+        return {showing.run.subject: showing.run.passed or 0 for showing in self.showings}
 
     @property
     def turns(self) -> list[int]:
@@ -75,19 +74,20 @@ class Streak:
         return counted[settings.stuck_failures - 1]
 
     def came_back(self, run: Run, command: str, turn: int, edits: Edits) -> None:
-        if self.passed.keys().isdisjoint([run.subject, *run.before]) or (run.inline and command != self.command):
-            # A new script that meets the error is a look at it from another side, unless it checks a fix.
-            attempt = self.latest and edits.of_source(self.since, command)
-        else:
+        last = self.showings[-1]
+        rerun = command == last.command if run.inline else not self.passed.keys().isdisjoint([run.subject, *run.before])
+        # A new script that dies as the last one did was meant to work. A snippet, or one that reports, is a probe.
+        if rerun or (run.crashed and not run.inline):
             attempt = edits.bear_on(self.since, command)
+        else:
+            attempt = edits.of_source(self.since, command)
         # A run with the Dev's work taken out is a control.
-        attempt = attempt and not self.since.undone and turn != self.showings[-1].turn
-        self.showings.append(Showing(turn, run.error, attempt))
-        self.passed[run.subject] = run.passed or 0
-        self.run, self.command, self.end, self.ending, self.since = run, command, turn, "open", Changes()
+        attempt = attempt and not self.since.undone and turn != last.turn
+        self.showings.append(Showing(turn, run, command, attempt))
+        self.end, self.ending, self.since = turn, "open", Changes()
 
     def gave_way(self, run: Run, turn: int) -> None:
-        more = run.subject in self.passed and (run.passed or 0) > self.passed[run.subject]
+        more = (run.passed or 0) > self.passed.get(run.subject, run.passed or 0)
         self.gained = more or not run.failure
         if self.ending == "open":
             self.end, self.ending = turn, "passed" if not run.failure else "gained" if more else "changed"
@@ -117,8 +117,12 @@ class Streaks:
         live = [streak for streak in self._live if turn - streak.end <= self._settings.failure_memory]
         known = next((streak for streak in reversed(live) if self._goes_on(streak, run)), None)
         untouched = not self._edits.of_source(self._all_changes, command)
-        for streak in live:
-            if streak is not known and _covers(run, streak):
+        for streak in [streak for streak in live if streak is not known]:
+            if len(others := [s for s in streak.showings if not _covers(run, s.run.subject)]) < len(streak.showings):
+                if others and streak.ending == "open" and not streak.stuck_at(self._settings):
+                    # The run says nothing of other scripts that showed the same failure. Their count goes on.
+                    rest = [replace(others[0], attempt=True), *others[1:]]
+                    live.append(self._started(rest, since=deepcopy(streak.since), untouched=streak.untouched))
                 streak.reproduction |= streak.ending == "open" and streak.untouched and not untouched
                 streak.gave_way(run, turn)
         self._live = [streak for streak in live if not streak.gained]
@@ -127,27 +131,26 @@ class Streaks:
         if known:
             known.came_back(run, command, turn, self._edits)
         elif run.failure:
-            known = Streak.of(run, command, turn)
-            self.all.append(known)
-            self._live.append(known)
+            self._live.append(known := self._started([Showing(turn, run, command, True)], since=Changes()))
         if known:
             known.untouched, self._shown = untouched, known.showings[-1]
-            for streak in self._live:
-                streak.latest = streak is known
+
+    def _started(self, showings: list[Showing], *, since: Changes, untouched: bool = False) -> Streak:
+        self.all.append(Streak(showings, showings[-1].turn, since=since, untouched=untouched))
+        return self.all[-1]
 
     def _goes_on(self, streak: Streak, run: Run) -> bool:
         """Another error starts a new count. Once the Dev is stuck, it only hides the failure that then returns."""
         if streak.ending != "open" and not streak.stuck_at(self._settings):
             return False
-        return run.repeats(streak.run) or run.failure == streak.first
+        return run.repeats(streak.run) or run.failure == streak.showings[0].run.failure
 
 
-def _covers(run: Run, streak: Streak) -> bool:
-    """Whether the run would have shown the streak's failure: the same subject, or the whole suite that holds it."""
-    if not run.failure and (run.subject == SUBMISSION or not streak.passed.keys().isdisjoint(run.before)):
+def _covers(run: Run, subject: str) -> bool:
+    """Whether the run would have shown a failure of `subject`: it is the same, or the whole suite that holds it."""
+    if not run.failure and (run.subject == SUBMISSION or subject in run.before):
         return True
-    whole = f"{run.subject} " if run.passed is not None else None
-    return any(subject == run.subject or (whole and subject.startswith(whole)) for subject in streak.passed)
+    return subject == run.subject or (run.passed is not None and subject.startswith(f"{run.subject} "))
 
 
 class StuckSegment(NamedTuple):
@@ -172,7 +175,7 @@ def streaks_of(steps: Sequence[Step], runs: Sequence[Run | None], settings: Sign
     streaks = Streaks(settings)
     for step, run in zip(steps, runs, strict=True):
         streaks.add(step, run)
-    return streaks.all
+    return sorted(streaks.all, key=lambda streak: streak.showings[0].turn)
 
 
 def stuck_segments(
@@ -193,7 +196,7 @@ def stuck_segments(
                 start=max(1, turns[0] - settings.segment_lead),
                 end=streak.end,
                 failures=tuple(dict.fromkeys(turns)),
-                error=mode(showing.error for showing in streak.showings),
+                error=mode(showing.run.error for showing in streak.showings),
                 resolved=streak.gained,
                 stuck_at=stuck_at,
                 hint_level=max((step.mentor_hint.level for step in during if step.mentor_hint), default=0),
