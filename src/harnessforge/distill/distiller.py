@@ -42,8 +42,7 @@ class Distiller:
         self.manifest = Manifest(settings=msgspec.json.decode(msgspec.json.encode(used)))
 
     def distill(self, *, grade_more: bool = False) -> Manifest:
-        student = Student(self.forge.settings, self.plans, self.cache)
-        episodes = [student.facts(trajectory) for trajectory in trajectories(self.forge)]
+        episodes = Student(self.forge.settings, self.plans, self.cache).facts(trajectories(self.forge))
         if not episodes:
             raise InputError(f"{self.forge.root} has no episodes. Run `harnessforge run` or `import` first.")
 

@@ -1,8 +1,9 @@
 """Reads one episode, once, and works out all that depends on it alone."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import groupby
 from typing import Any
 
 from harnessforge.distill import moments, rows
@@ -34,7 +35,15 @@ class Student:
         self._reference = lru_cache(maxsize=8)(Reference)
         self._read = 0
 
-    def facts(self, trajectory: Trajectory) -> Facts:
+    def facts(self, trajectories: Iterable[Trajectory]) -> list[Facts]:
+        found: list[Facts] = []
+        for name, own in groupby(trajectories, lambda trajectory: trajectory.id.partition("/")[0]):
+            found += map(self._facts, own)
+            if chain := self._plans.chains.get(name):
+                chain.close()
+        return found
+
+    def _facts(self, trajectory: Trajectory) -> Facts:
         """From the cache, unless the episode, its milestone or a threshold has changed."""
         chain, milestone, _ = trajectory.id.split("/")
         planned = self._plans.works.get((chain, milestone))

@@ -23,6 +23,10 @@ class Chain:
     def store(self) -> Store:
         return Store(self.forge.store_path(self.name))
 
+    def close(self) -> None:
+        """An open store keeps its packs mapped and its trees cached. It opens again when it is next used."""
+        vars(self).pop("store", None)
+
     @cached_property
     def ecosystem(self) -> Ecosystem:
         return ecosystem_for(self.plan.language)
