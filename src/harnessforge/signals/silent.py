@@ -12,8 +12,8 @@ from harnessforge.signals.failures import MAX_LINE, MAX_LINES, SAYS_PASSED, Run,
 
 _SHOWINGS = 3
 _COMPLAINT = re.compile(
-    r"\bstill\b(?! (?:work|pass|correct|succe|fixed|valid|fine|need|want))|\bpersists|\b(?:same|identical) (?:result|output)"
-    r"|(?:n't|\bnot) (?:work|fix|help|chang|solv|resolv)|\bno (?:change|effect)"
+    r"\bstill\b(?! (?:work|pass|correct|succe|fixed|valid|fine|need|want))|\bpersists"
+    r"|\b(?:same|identical) (?:result|output)|(?:n't|\bnot) (?:work|fix|help|chang|solv|resolv)|\bno (?:change|effect)"
 )
 _OF_PRINTS = re.compile(r"debug|print|\blog|\bno\b.{0,20}output")
 _SATISFIED = re.compile(r"\W*(?:thought:)?\W*(?:great|perfect|excellent|good|it work)")
