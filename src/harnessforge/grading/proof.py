@@ -89,9 +89,8 @@ class Trial:
 
     def _first_at_start(self, files: Sequence[str], hung: Collection[str]) -> TestRun:
         """A test that is known to hang is not waited for again, once a shorter wait shows that it still does."""
-        impatient = replace(self.environment, test_timeout=self.environment.test_timeout / _SHORTER_WAIT)
         suspect_files = [path for path in self._files_of(hung) if path in files]
-        still = [test for test in _timeouts(self._on_start(impatient, suspect_files)) if test in hung]
+        still = [test for test in _timeouts(self._on_start(impatient(self.environment), suspect_files)) if test in hung]
         run = _finished(self.at_start(files, skip=still))
         return replace(run, outcomes=run.outcomes | dict.fromkeys(still, "timeout"))
 
@@ -198,6 +197,11 @@ def _finished(run: TestRun) -> TestRun:
     if run.broken:
         raise UnprovedError(ENVIRONMENT_BROKEN, f"the test runner left no report: {run.log}", passing=True)
     return run
+
+
+def impatient(environment: EnvironmentSpec) -> EnvironmentSpec:
+    """For a run in which taking a slow test for a hanging one does no harm."""
+    return replace(environment, test_timeout=environment.test_timeout / _SHORTER_WAIT)
 
 
 def _timeouts(run: TestRun) -> list[str]:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from harnessforge.disclosure import FileEdit, TreeCode, names_in
 from harnessforge.disclosure.edits import span
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.grading import Grader
-from harnessforge.grading.proof import FAILS_AT_END, UnprovedError
+from harnessforge.grading.proof import FAILS_AT_END, UnprovedError, impatient
 from harnessforge.planning.cutting import Cut
 from harnessforge.planning.lines import read_blob
 from harnessforge.records.plan import Proof
@@ -44,7 +45,8 @@ def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
     files = sorted({*reverted, *(ecosystem.locate_test(test)[0] for test in suspects)} & arrived.keys())
     if not files:
         return cut.start
-    run = grader.run(cut.start, proof.environment, files)
+    run_on = partial(grader.run, environment=impatient(proof.environment), files=files, upstream=True)
+    run = run_on(cut.start)
     failing: defaultdict[str, set[str]] = defaultdict(set)
     for test, outcome in run.outcomes.items():
         if outcome not in ("passed", "skipped"):
@@ -52,7 +54,7 @@ def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
             failing[path].add(name)
     texts = {path: _without(arrived[path], failing[path]) for path in files if path in failing}
     start = store.edit(cut.start, {path: store.blob(text.encode()) for path, text in texts.items() if text is not None})
-    broken = set(run.unloadable if start == cut.start else grader.run(start, proof.environment, files).unloadable)
+    broken = set(run_on(start).unloadable)
     return ecosystem.combine(store, start, store.take(start, cut.untouched, (broken & set(files)).__contains__))
 
 

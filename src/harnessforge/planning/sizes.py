@@ -54,7 +54,7 @@ def grains(settings: PlanSettings) -> list[Grain]:
     if settings.min_lines:
         return [Grain(lines=settings.min_lines)]
     # Bundles need room to grow past the least size without passing the greatest.
-    work = min(settings.turns - LEAST_TURNS, Extent(settings.max_lines, 1).work / 2)
+    work = min(settings.turns - LEAST_TURNS, Extent(settings.max_lines, 1).work * 2 / 3)
     found = [Grain(work=work)]
     while (work := work / FINER_BY) >= 1 / 4:
         found.append(Grain(work=work))

@@ -8,13 +8,13 @@ from harnessforge.settings.base import Count, Positive, Seconds, Section
 
 
 class PlanSettings(Section, frozen=True):
-    turns: Annotated[int, Meta(ge=4)] = 15
+    turns: Annotated[int, Meta(ge=4)] = 20
     """The least work in a milestone, as estimated turns."""
     chain: Positive = 5
     """A range that gives fewer milestones than this is bundled more loosely, and then cut finer."""
     min_lines: Positive | None = None
     """A fixed least size, in place of `turns`."""
-    max_lines: Positive = 1500
+    max_lines: Positive = 2000
     bundle: bool = True
     years: Annotated[float, Meta(gt=0)] = 3
     """How far back history is read when no start of the range is given."""
