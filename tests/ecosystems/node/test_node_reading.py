@@ -82,6 +82,22 @@ def test_symbols_have_signatures_and_say_what_is_public():
     assert [name for name, symbol in found.items() if not symbol.public] == ["hidden", "Cache.size"]
 
 
+@pytest.mark.parametrize(
+    ("text", "signature", "names"),
+    [
+        ("export type A = Base & { a: 1 };", "type A = Base", "A A.a"),
+        ("export type A = { a: 1 } | { b: 2 };", "type A = { a: 1 } | { b: 2 }", "A A.a A.b"),
+        ("export type A = (options: { a: 1 }) => void;", "type A = (options: { a: 1 }) => void", "A A.a"),
+        ("export namespace N { export function f(a) {} }", "function f(a)", "N.f"),
+        ("declare module 'vitest' { interface A { a(): void } }", "interface A", "A A.a"),
+        ("declare global { interface A { a: 1 } }", "interface A", "A A.a"),
+    ],
+)
+def test_types_and_namespaces_keep_all_their_names(text, signature, names):
+    found = NODE.symbols("src/a.ts", text)
+    assert (found[0].signature, [symbol.name for symbol in found]) == (signature, names.split())
+
+
 @pytest.mark.parametrize("path", ["a.tsx", "a.jsx"])
 def test_markup_is_read(path):
     assert [symbol.name for symbol in NODE.symbols(path, "export const Box = () => <a b='c' />;")] == ["Box"]

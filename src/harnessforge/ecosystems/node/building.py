@@ -6,6 +6,7 @@ The scripts here also make up the Dockerfile, so both kinds of sandbox hold the 
 import json
 import logging
 import os
+import re
 import shlex
 import shutil
 from functools import cache
@@ -156,7 +157,8 @@ def environment(spec: EnvironmentSpec, node: Toolchain) -> Path:
         mounts = {**node.mounts(), TOOLS: tools(spec)}
         done = confined([*command, layout(spec)], mounts, writable, variables=variables, passed=_PASSED)
         if not done.ok:
-            said = done._replace(errors=done.output[-1500:] + done.errors).log
+            output = re.sub(r"(?m)^(?:Progress: .*|\++)\n", "", done.output)
+            said = done._replace(errors=output[-1500:] + done.errors).log
             raise BuildError(f"The dependencies cannot be installed:\n{said}\nCheck the network and environment.setup.")
 
     key = digest(_LAYOUT, script, spec.manifests, layout(spec), guest_source("settle.cjs"), node.version.major)

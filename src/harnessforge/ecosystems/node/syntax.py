@@ -59,6 +59,11 @@ def _statement(node: Node, whole: Node, scope: str) -> Iterator[Symbol]:
     elif node.type in _WRAPPERS:
         for inner in node.named_children:
             yield from _statement(inner, whole, scope)
+    elif node.type in ("internal_module", "module", "statement_block"):
+        # A namespace qualifies its names. `declare module` and `declare global` add theirs to others' names.
+        prefix = f"{scope}{field(node, 'name')}." if node.type == "internal_module" else scope
+        for inner in (node.child_by_field_name("body") or node).named_children if whole != node else ():
+            yield from _statement(inner, inner, prefix)
     elif node.type == "expression_statement":
         if named := re.match(r"(?:module\.)?exports\.(\w+)\s*=(?!=)", text_of(node)):
             yield _value(node.named_children[0], whole, named[1], True, "right")
@@ -73,8 +78,13 @@ def _definition(node: Node, whole: Node, name: str, exported: bool) -> Iterator[
         yield Symbol(name, "function", signature, _parameters(node), *lines_of(whole), public, _doc(whole))
     elif node.type in _CLASSES or node.type == "type_alias_declaration":
         value = node.child_by_field_name("value")
-        body = body or next((n for n in walk(value or node) if value and n.type == "object_type"), None)
-        members = [one for inner in (body.named_children if body else ()) for one in _member(inner, name)]
+        bodies = [n for n in walk(value, {"object_type"}) if n.type == "object_type"] if value else [body]
+        members = [
+            one for part in filter(None, bodies) for inner in part.named_children for one in _member(inner, name)
+        ]
+        # Only `A & { ... }` can do without its braces. A union or a function's type is shown whole.
+        if value and len(bodies) == 1 and value.type in ("object_type", "intersection_type"):
+            body = next((part for part in bodies if part and part.end_byte == value.end_byte), None)
         made_with = next((one.parameters for one in members if one.name == f"{name}.constructor"), ())
         signature = header(node, body).rstrip("=;&| ")
         yield Symbol(name, "class", signature, made_with, *lines_of(whole), public, _doc(whole))
