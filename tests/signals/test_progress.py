@@ -257,12 +257,14 @@ def test_clearing_a_build_folder_is_no_attempt():
 
 
 @pytest.mark.parametrize(("name", "seen"), [("check.py", {"touched": ["check.py"]}), ("/tmp/c.py", {"snapshot": "t"})])
-def test_reproducing_the_tasks_fault_is_no_loop_but_mending_ones_script_is(name, seen):
-    rewrite, passes = act(f"cat > {name} <<END\nimport shop\nEND", **seen), script("Success", name)
-    loop = [rewrite, crash("KeyError: no such rate", f"python {name}")] * 3
-    assert segments(*loop, edit(), passes) == []
-    assert len(segments(*loop, rewrite, passes)) == 1
-    assert len(segments(edit(), *loop, edit(), passes)) == 1
+def test_an_edit_of_the_script_is_an_attempt_wherever_it_is_kept(name, seen):
+    rewrite = act(f"cat > {name} <<END\nimport shop\nEND", **seen)
+    assert len(segments(*[rewrite, crash("KeyError: no such rate", f"python {name}")] * 3)) == 1
+
+
+def test_further_scripts_that_show_the_tasks_own_fault_are_no_loop():
+    tries = [turn for n in "abc" for turn in (write(f"{n}.py"), crash("KeyError: no such rate", f"python {n}.py"))]
+    assert segments(*tries, edit(), script("Success", "a.py")) == []
 
 
 def test_another_script_is_an_attempt_only_if_it_edits():
@@ -287,7 +289,13 @@ def test_a_script_that_dies_otherwise_or_fails_fewer_checks_has_moved_on(first, 
 
 @pytest.mark.parametrize(
     ("answer", "stuck"),
-    [("The fix didn't work.", True), ("It still works.", False), ("Still no debug output.", False), ("", False)],
+    [
+        ("The fix didn't work.", True),
+        ("It still works.", False),
+        ("Still no debug output.", False),
+        ("Fine. I should check that tax is still added.", False),
+        ("", False),
+    ],
 )
 def test_output_that_names_no_failure_is_one_if_the_dev_complains_of_it(answer, stuck):
     shown = [script("DEBUG 1\n" * n + "total: 90") for n in range(3)]

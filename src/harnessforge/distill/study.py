@@ -79,7 +79,7 @@ class Student:
         """Returns the turns that only repeat a failing loop."""
         store = work.chain.store if work and steps and steps[-1].snapshot else None
         history = History(steps, facts.start_tree, store)
-        runs = runs_of(steps)
+        runs = runs_of(steps, self._settings.signals)
         stuck = stuck_segments(steps, self._settings.signals, runs)
         facts.segments = [moments.segment_record(segment) for segment in stuck]
         facts.moments = moments.key_moments(steps, facts.segments)

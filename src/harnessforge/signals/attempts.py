@@ -22,7 +22,7 @@ _FRAME = re.compile(r'File "([^"]+)", line')
 _IGNORED = re.compile(r"unrelated|not related|pre-?existing|(?:without|before) my (?:change|fix|edit)")
 _PUZZLED = re.compile(r"\b(?:still|why|again|persists?|wait|strange|weird|however|but)\b")
 _WANTED = re.compile(
-    r"(?<!not )(?<!n't )\b(?:works?|working|raised|raises|is|are) "
+    r"(?<!not )(?<!n't )\b(?:works?|working|behaves|raised|raises|is|are) "
     r"(?:correct(?:ly)?|fixed|(?:as )?(?:expected|intended))"
 )
 
@@ -35,8 +35,8 @@ def opening(answer: Step) -> str:
 def stance_of(answer: Step) -> Stance | None:
     """What a reply makes of the failure before it. A reply with no prose says nothing."""
     words = opening(answer)
-    puzzled = _PUZZLED.search(words)
-    if not puzzled and _WANTED.search(words):
+    puzzled, wanted = _PUZZLED.search(words), _WANTED.search(words)
+    if wanted and not (puzzled and "." not in words[wanted.end() : puzzled.start()]):
         return "wanted"
     return "ignored" if _IGNORED.search(words) else "puzzled" if puzzled else None
 

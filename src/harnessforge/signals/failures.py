@@ -99,7 +99,10 @@ class Run(NamedTuple):
 
     def _moved_on(self, earlier: "Run") -> bool:
         """A script now dies of another exception, whatever its verdict, or one of its failing checks is mended."""
-        if self.crashed and earlier.crashed:
+        if self.crashed and not earlier.crashed:
+            message = _HEADING.sub("", without_noise(self.error))
+            return not any(line.endswith(message) for line in earlier.failure)
+        if self.crashed:
             message = _HEADING.sub("", without_noise(earlier.error))
             return not any(line.endswith(message) for line in self.failure)
         checks = frozenset(line for line in earlier.failure if not _is_raised(line) and "debug" not in line.lower())

@@ -21,9 +21,9 @@ class KeyError_(NamedTuple):
 def key_errors(steps: Sequence[Step], limit: int = 3) -> list[KeyError_]:
     """The errors that the Dev saw in its own runs and fixed in source, those that took most attempts first."""
     found: dict[str, KeyError_] = {}
-    runs = runs_of(steps)
+    runs = runs_of(steps, settings := SignalSettings())
     botched = _botched_edits(steps, runs)
-    streaks = (streak for streak in streaks_of(steps, runs, SignalSettings()) if botched.isdisjoint(streak.turns))
+    streaks = (streak for streak in streaks_of(steps, runs, settings) if botched.isdisjoint(streak.turns))
     for streak in sorted(streaks, key=lambda streak: -sum(showing.attempt for showing in streak.showings)):
         files = tuple(filter(is_source, streak.edited))
         if files and streak.ending in ("passed", "gained") and SUBMISSION not in streak.passed:

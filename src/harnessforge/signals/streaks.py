@@ -24,6 +24,7 @@ class Showing:
     command: str
     attempt: bool
     """It is the first, or follows an attempt to mend the failure."""
+    new_script: bool = False
     answer: Step | None = None
     """The next reply."""
 
@@ -43,7 +44,7 @@ class Streak:
     untouched: bool = False
     """No source had been edited when it last showed."""
     reproduction: bool = False
-    """It was the task's own fault, shown on purpose: the first edit of source took it away."""
+    """It was the task's own fault: the first edit of source took it away."""
 
     @property
     def run(self) -> Run:
@@ -61,14 +62,16 @@ class Streak:
 
     def stuck_at(self, settings: SignalSettings) -> int | None:
         """The turn by which the failure had outlived enough attempts, if the Dev was out to mend it."""
-        if self.reproduction or len(self.showings) < settings.stuck_failures:
+        if len(self.showings) < settings.stuck_failures:
             return None
         counted, aside, stance = [], False, None
         for showing in self.showings:
             stance = showing.answer and stance_of(showing.answer)
             # A failure that the Dev has put aside stays so, until it wonders about it again.
             aside = stance == "ignored" or (aside and stance != "puzzled")
-            counted += [showing.turn] if showing.attempt and not aside else []
+            # Further scripts that show the task's own fault map it out.
+            if showing.attempt and not aside and not (showing.new_script and self.reproduction):
+                counted.append(showing.turn)
         if len(counted) < settings.stuck_failures or (stance == "wanted" and self.ending == "open"):
             return None
         return counted[settings.stuck_failures - 1]
@@ -83,7 +86,7 @@ class Streak:
             attempt = edits.of_source(self.since, command)
         # A run with the Dev's work taken out is a control.
         attempt = attempt and not self.since.undone and turn != last.turn
-        self.showings.append(Showing(turn, run, command, attempt))
+        self.showings.append(Showing(turn, run, command, attempt, new_script=not rerun))
         self.end, self.ending, self.since = turn, "open", Changes()
 
     def gave_way(self, run: Run, turn: int) -> None:
@@ -121,7 +124,7 @@ class Streaks:
             if len(others := [s for s in streak.showings if not _covers(run, s.run.subject)]) < len(streak.showings):
                 if others and streak.ending == "open" and not streak.stuck_at(self._settings):
                     # The run says nothing of other scripts that showed the same failure. Their count goes on.
-                    rest = [replace(others[0], attempt=True), *others[1:]]
+                    rest = [replace(others[0], attempt=True, new_script=False), *others[1:]]
                     live.append(self._started(rest, since=deepcopy(streak.since), untouched=streak.untouched))
                 streak.reproduction |= streak.ending == "open" and streak.untouched and not untouched
                 streak.gave_way(run, turn)
@@ -183,7 +186,7 @@ def stuck_segments(
 ) -> list[StuckSegment]:
     """Where one failure outlived several attempts to fix it. `runs` spares a caller that has them a second reading."""
     segments: list[StuckSegment] = []
-    runs = runs_of(steps) if runs is None else runs
+    runs = runs_of(steps, settings) if runs is None else runs
     if sum(bool(run and run.failure) for run in runs) < settings.stuck_failures:
         return segments
     for streak in streaks_of(steps, runs, settings):
