@@ -1,7 +1,10 @@
 """Distils recorded episodes, and probes a model's memory."""
 
+import gc
 import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from harnessforge.distill import probing
 from harnessforge.distill.distiller import Distiller
@@ -28,8 +31,19 @@ def distill(forge: Forge, *, grade_more: bool = False) -> Manifest:
     """
     if not forge.trajectories_dir.is_dir():
         raise InputError(f"{forge.root} has no episodes. Run `harnessforge run` or `import` first, or check --dir.")
-    with forge.lock("distill"):
+    with forge.lock("distill"), _collecting_seldom():
         return Distiller(forge, _risks(forge)).distill(grade_more=grade_more)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Decoding logs makes millions of objects and no cycles, so the collector would walk all the findings in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _risks(forge: Forge) -> dict[str, str]:

@@ -91,6 +91,8 @@ class Cache:
         """Writes each head, then its body. A file that an earlier run left just so is not written again."""
         content = digest(path.name, rows)
         if not (self.folder / digest(self._code, [content, file_stamp(path)])).exists():
+            # Renaming over a file makes ext4 write the new one out at once, at twice the cost of the copy.
+            path.unlink(missing_ok=True)
             with replacing(path) as file:
                 for head, body in rows:
                     with open(f"{self.folder}/{body.entry}", "rb", buffering=0) as entry:  # noqa: PTH123

@@ -41,7 +41,7 @@ class Reference:
         """Added lines of code, without declarations, which a description gives away."""
         comments = {match[1] for line in added if ("#" in line or "//" in line) and (match := _COMMENT.search(line))}
         self.comments = sorted(text for text in comments if len(text.split()) >= _FEWEST_COMMENT_WORDS)
-        self.names = sorted(name for name in names_in("\n".join(added)) if len(words_of(name)) > 1)
+        self.names = sorted(name for name in names_in("\n".join(added)) if len(_WORD.findall(name)) > 1)
         """`_lock` is anyone's choice."""
 
     @cached_property
