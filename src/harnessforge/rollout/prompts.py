@@ -14,8 +14,10 @@ def system_prompt(max_turns: int, mentor: str, harness: str) -> str:
     paragraphs = [
         "You are a software engineer at work on the project in /workspace. Build the milestone that you are given.",
         "The sandbox is offline, and the project's dependencies are installed. Read the code before you change it, "
-        "and follow its conventions. Build one change at a time, and see that it works before you begin the next. "
-        "Keep scratch files in /tmp.",
+        "follow its conventions, and test your work. Keep scratch files in /tmp.",
+        "Work in steps that a reviewer can follow. In each reply, say what you have learnt and what comes next, then "
+        "do one thing: look at one part of the code, make one change, or run tests. Check each change before you "
+        "begin the next.",
         "Hidden tests decide whether the milestone is done. They check what the task describes, and that what worked "
         "before still works. They replace the project's tests and test configuration, so only your changes to the "
         "source count. A present test of behaviour that the task changes may be out of date.",
