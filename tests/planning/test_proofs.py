@@ -147,3 +147,13 @@ def test_a_later_bundles_test_that_a_revert_brought_back_leaves_the_start(trial)
         cut = Cut(opened.start, opened.end, untouched=tree(store, FIRST | base))
         mended = without_early_tests(opened.grader, cut, replace(proof, targets=[]))
     assert store.text(mended, "tests/test_a.py").strip() == cases(old="a").strip()
+
+
+def test_a_large_change_with_one_failing_test_is_no_milestone_unless_it_is_pinned(forge, tmp_path):
+    repo = Repo(tmp_path / "app")
+    repo.commit("Start", FIRST | {"app/a.py": "rate = 0\n", "tests/test_a.py": cases(old="a")})
+    source = "rate = 1\n" + "".join(f"other_{n} = {n}\n" for n in range(300))
+    pin = repo.commit("Rework", {"app/a.py": source, "tests/test_a.py": cases(old="a", new="a.rate")})
+    with pytest.raises(InputError, match="thinly tested"):
+        plan(forge, str(repo.path))
+    assert list(plan(forge, str(repo.path), commits=[pin]).proofs) == ["M1"]

@@ -38,6 +38,8 @@ log = logging.getLogger(__name__)
 
 TESTED_FOR_EACH = 10
 """Under a limit, the candidates that are tested for each milestone before smaller or mixed ones will do."""
+LINES_A_TARGET = 300
+"""Past this, the targets are taken to check a side effect, and a Dev could pass without doing the work."""
 
 
 class Mined(NamedTuple):
@@ -96,6 +98,9 @@ class Planner:
         for unit, found in grade_units(self.grader, units, self.settings).items():
             if isinstance(found, UnprovedError):
                 self._reject((unit,), found)
+            elif unit.source.size > LINES_A_TARGET * len(found) and unit not in self.pinned:
+                detail = f"{len(found)} failing for {unit.source.size} source lines"
+                self._reject((unit,), UnprovedError("thinly tested", detail))
             else:
                 self.targets[unit] = found
 
