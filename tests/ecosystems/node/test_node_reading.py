@@ -98,6 +98,18 @@ def test_types_and_namespaces_keep_all_their_names(text, signature, names):
     assert (found[0].signature, [symbol.name for symbol in found]) == (signature, names.split())
 
 
+def test_a_comments_examples_stay_code_and_its_links_become_names():
+    lines = ["Like {@link split}, or {@linkcode a|b.c}.", "@param a The first,", "  of two lines.", "@example"]
+    lines += ["join(1)", "  .next()", "@throws {TypeError} If empty."]
+    text = "/**\n" + "".join(f" * {line}\n" for line in lines) + " */\nexport function join(a) {}"
+    assert NODE.symbols("a.ts", text)[0].doc.split("\n\n") == [
+        "Like `split`, or `b.c`.",
+        "For example:",
+        "```\njoin(1)\n  .next()\n```",
+        "Throws: `TypeError` If empty.",
+    ]
+
+
 @pytest.mark.parametrize("path", ["a.tsx", "a.jsx"])
 def test_markup_is_read(path):
     assert [symbol.name for symbol in NODE.symbols(path, "export const Box = () => <a b='c' />;")] == ["Box"]

@@ -10,6 +10,7 @@ import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser, Tree
 
 from harnessforge.ecosystems.node.ids import symbol_name
+from harnessforge.ecosystems.node.jsdoc import doc_of
 from harnessforge.ecosystems.node.roles import imported_from, role
 from harnessforge.ecosystems.protocol import Symbol, Use
 from harnessforge.ecosystems.syntax import field, header, lines_of, one_line, text_of, walk
@@ -75,7 +76,7 @@ def _definition(node: Node, whole: Node, name: str, exported: bool) -> Iterator[
     public, body = exported and _is_open(name), node.child_by_field_name("body")
     if node.type in _FUNCTIONS | _METHODS:
         signature = header(node, body).rstrip("; ")
-        yield Symbol(name, "function", signature, _parameters(node), *lines_of(whole), public, _doc(whole))
+        yield Symbol(name, "function", signature, _parameters(node), *lines_of(whole), public, doc_of(whole))
     elif node.type in _CLASSES or node.type == "type_alias_declaration":
         value = node.child_by_field_name("value")
         bodies = [n for n in walk(value, {"object_type"}) if n.type == "object_type"] if value else [body]
@@ -87,7 +88,7 @@ def _definition(node: Node, whole: Node, name: str, exported: bool) -> Iterator[
             body = next((part for part in bodies if part and part.end_byte == value.end_byte), None)
         made_with = next((one.parameters for one in members if one.name == f"{name}.constructor"), ())
         signature = header(node, body).rstrip("=;&| ")
-        yield Symbol(name, "class", signature, made_with, *lines_of(whole), public, _doc(whole))
+        yield Symbol(name, "class", signature, made_with, *lines_of(whole), public, doc_of(whole))
         yield from members
     elif node.type in _FIELDS or (node.type == "variable_declarator" and re.fullmatch(r"[^{\[]+", name)):
         yield _value(node, whole, name, public, "value")
@@ -110,11 +111,11 @@ def _value(node: Node, whole: Node, name: str, public: bool, side: str) -> Symbo
         )
         declared = f"({declared})" if field(value, "parameter") else declared
         signature = f"{'async ' * text_of(value).startswith('async')}function {short}{declared}"
-        return Symbol(name, "function", signature, _parameters(value), *lines_of(whole), public, _doc(whole))
+        return Symbol(name, "function", signature, _parameters(value), *lines_of(whole), public, doc_of(whole))
     optional = "?" * any(child.type == "?" for child in node.children)
     annotation = node.child_by_field_name("type")
     signature = short + optional + (header(annotation, None) if annotation else "")
-    return Symbol(name, "variable", signature, (), *lines_of(whole), public, _doc(whole))
+    return Symbol(name, "variable", signature, (), *lines_of(whole), public, doc_of(whole))
 
 
 def _parameters(function: Node) -> tuple[str, ...]:
@@ -126,15 +127,6 @@ def _parameters(function: Node) -> tuple[str, ...]:
         parts = pattern.named_children if pattern.type == "object_pattern" else [pattern]
         names += [found[1] for part in parts if (found := re.match(r"\.*([\w$]+)", text_of(part)))]
     return tuple(name for name in names if name != "this")
-
-
-def _doc(node: Node) -> str:
-    """The JSDoc above a definition as prose: its examples and results stay, and its other tags go."""
-    above = text_of(node.prev_named_sibling)
-    text = re.sub(r"(?m)^[ \t]*\* ?", "", above[3:-2]).strip() if above.startswith("/**") else ""
-    text = re.sub(r"(?m)^@example\b", "For example:", text)
-    text = re.sub(r"(?m)^@(?:default|returns?|throws)\b", lambda tag: f"\n{tag[0][1:].capitalize()}:", text)
-    return re.sub(r"(?m)^@\w+.*\n?", "", text).strip()
 
 
 def _is_open(name: str) -> bool:
