@@ -118,9 +118,9 @@ def test_the_handler_that_a_test_reaches_by_its_path_is_stated(tmp_path):
 def test_tests_in_the_workspace_that_go_out_of_date_are_named(tmp_path):
     before = "def test_refuses_none():\n    f()\n"
     before += 'def test_log():\n    assert log == "it took 12 steps to get all this done"\n'
-    tests = before.replace("refuses", "accepts").replace("12", "22")
+    tests = before.replace("refuses", "accepts").replace("f()", "g()").replace("12", "22")
     written = history(tmp_path, tests, before).write()
-    assert "out of date, and may fail: `test_log` and `test_refuses_none`." in written.description
+    assert "may or may not keep passing: `test_log` and `test_refuses_none`." in written.description
     assert list(written.ungraded) == [f"{TESTS}::test_log"] and "22" not in written.description
 
 

@@ -19,6 +19,7 @@ from harnessforge.planning.writing.testcode import Part, TestFile
 
 SHORT_CHARS = 400
 """An older test up to this size is shown whole. Of a longer one, only what changes."""
+GONE_ROWS_CHARS = 1000
 MAX_CASE_CHARS = 6000
 MAX_SOURCE_CHARS = 200_000
 TOO_LONG = "is too long for the description to state"
@@ -127,6 +128,8 @@ def _given(part: Part) -> Given | None:
     is_hollow = part.is_frame and all(re.match(r"class |describe\(.*\{\}?\)?$|\}\)$", line.text) for line in new)
     if old == new or is_hollow:
         return None
+    if part is part.file.whole and not _is_revision(old, new):
+        return Given(f"{_remark(part.file)} {part.name}, a module loaded by name:\n{_whole(new, set())}", place)
     if _is_revision(old, new):
         name = part.name.rpartition("/")[2].strip()
         return Given(f"{_remark(part.file)} The existing {name} changes:\n{_changes(old, new, set())}", place)
@@ -164,13 +167,22 @@ def _whole(lines: list[Line], hidden: set[Line]) -> str:
 
 
 def _changes(old: list[Line], new: list[Line], hidden: set[Line]) -> str:
-    """As a diff, with the statement above each change. A row needs none, and one that goes is not shown."""
+    """As a diff, with the statement above each change. A row needs none. What only moves in or out of a block is context."""
     found: list[str] = []
-    shown_to = 0
+    shown_to, room = 0, GONE_ROWS_CHARS
+    kept = {line.text for line in new}
     matcher = SequenceMatcher(None, [line.text for line in old], [line.text for line in new], autojunk=False)
     for kind, old_first, old_end, first, end in matcher.get_opcodes():
-        gone = [line for line in old[old_first:old_end] if line.row is None and len(line.text) < SHORT_CHARS]
-        if kind == "equal" or not (gone or end > first):
+        if kind == "equal":
+            moved = [n for n in range(first, end) if new[n].depth != old[old_first + n - first].depth]
+            if moved:
+                start = max(shown_to, moved[0] - 1)
+                found += ["…"] * (bool(found) and start > shown_to)
+                shown_to = moved[-1] + 1
+                found += [f"  {'  ' * line.depth}{line.text}" for line in new[start:shown_to] if line not in hidden]
+            continue
+        gone, room = _gone([line for line in old[old_first:old_end] if line.row is None or line.text not in kept], room)
+        if not (gone or end > first):
             continue
         above = [line for line in new[shown_to:first] if line.row is None][-2:]
         found += ["…"] * (bool(found) and first - shown_to > len(above))
@@ -178,6 +190,17 @@ def _changes(old: list[Line], new: list[Line], hidden: set[Line]) -> str:
         found += [f"{mark} {'  ' * line.depth}{line.text}" for mark, lines in marked for line in lines]
         shown_to = end
     return "\n".join(found)
+
+
+def _gone(lines: list[Line], room: int) -> tuple[list[Line], int]:
+    """Enough of each line to know it by, and the room that is left. Rows beyond that are only counted."""
+    shown: list[Line] = []
+    beyond: list[Line] = []
+    for line in lines:
+        text = line.text if len(line.text) < SHORT_CHARS else f"{line.text[:100]}…"
+        room -= 0 if line.row is None else len(text)
+        (beyond if line.row is not None and room < 0 else shown).append(line._replace(text=text))
+    return [*shown, *(line._replace(text=f"… ({len(beyond)} rows)") for line in beyond[:1])], room
 
 
 def _data(reach: Reach, code: str) -> Iterator[Given]:

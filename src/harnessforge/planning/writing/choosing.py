@@ -27,6 +27,8 @@ _INCIDENTAL = re.compile(
 class Choice:
     stated: list[Case] = field(default_factory=list)
     ungraded: dict[str, str] = field(default_factory=dict)
+    guards: list[Case] = field(default_factory=list)
+    """Those of `stated` that pass at the start."""
 
 
 def choose(
@@ -71,6 +73,7 @@ def choose(
         if room.cost(case) <= min(room.left, SPARE_CHARS) and not gives_away(case.shown):
             room.take(case)
             choice.stated.append(case)
+            choice.guards.append(case)
     return choice
 
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from harnessforge.disclosure import fenced, leaf
 from harnessforge.planning.writing.cases import Case, Given
 from harnessforge.planning.writing.choosing import Choice
+from harnessforge.planning.writing.conditions import WORDING, filters_by_wording
 from harnessforge.planning.writing.expectations import title_of
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.leaks import Secrets
@@ -22,9 +23,18 @@ _HOW_TO_READ = (
     " Where a case disagrees with the text above or with an existing test, the case holds."
 )
 _KEEP_PASSING = "Behaviour that this task does not change stays as it is, and its tests keep passing."
+_MAY_FAIL = " An existing test that relies on behaviour which it does change may fail."
+_STALE = "These existing tests are rewritten or dropped, whole or in part, so they may or may not keep passing"
+_NO_WORK = "Their set-up changes as follows. This asks for no work: they only have to keep passing with it."
 
 
-def criteria(choice: Choice, secrets: Secrets, heading_of: Callable[[Case], tuple[int, str]], stale: list[str]) -> str:
+def criteria(
+    choice: Choice,
+    secrets: Secrets,
+    heading_of: Callable[[Case], tuple[int, str]],
+    stale: list[str],
+    conditions: list[str],
+) -> str:
     """`heading_of` gives the number and the title of a case's change. A helper stands before its first use."""
     cases = sorted((case for case in choice.stated if case.text), key=heading_of)
     blocks: list[str] = []
@@ -39,16 +49,21 @@ def criteria(choice: Choice, secrets: Secrets, heading_of: Callable[[Case], tupl
                 bool(entries) and len(topics) > 1
             ) + entries
         blocks += [f"### {heading}"] * bool(heading and said) + said
-    if older := list(_entries([case for case in choice.stated if not case.text], told, secrets)):
+    if older := list(_entries([c for c in choice.stated if not c.text and c not in choice.guards], told, secrets)):
         blocks += ["### Existing tests", "These keep their code, and must pass with what follows.", *older]
+    if passing := list(_entries(choice.guards, told, secrets)):
+        blocks += ["### Tests that pass already", _NO_WORK, *passing]
+    if conditions:
+        blocks += ["### How the tests are run", "The hidden tests run with these changes to their set-up.", *conditions]
+    blocks += [WORDING] * filters_by_wording("\n".join(blocks))
     lead = [f"{LEAD} {_HOW_TO_READ}"] if blocks else []
-    return "\n\n".join([*lead, *blocks, _KEEP_PASSING + _stale(stale, secrets)])
+    return "\n\n".join([*lead, *blocks, _KEEP_PASSING + _MAY_FAIL + _stale(stale, secrets)])
 
 
 def _stale(names: list[str], secrets: Secrets) -> str:
     shown = [code(name) for name in names if secrets.allows(name)][:MAX_STALE]
     more = [f"{len(names) - len(shown)} more"] * (len(names) > len(shown))
-    return f" These existing tests are out of date, and may fail: {listed([*shown, *more])}." if shown else ""
+    return f" {_STALE}: {listed([*shown, *more])}." if shown else ""
 
 
 def _entries(cases: list[Case], told: set[Given], secrets: Secrets) -> Iterator[str]:

@@ -3,13 +3,13 @@
 import math
 import re
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from harnessforge.disclosure import is_distinctive, leaf, names_in
 from harnessforge.planning.writing.fairness import Demand
 from harnessforge.planning.writing.markup import Passage
 from harnessforge.planning.writing.notes import new_passages
-from harnessforge.planning.writing.prose import CODE_SPAN, code, topic_words
+from harnessforge.planning.writing.prose import CODE_SPAN, code, listed, topic_words
 from harnessforge.planning.writing.surface import Definition, Surface, is_private
 
 MAX_DOCSTRING_CHARS = 4500
@@ -18,6 +18,7 @@ MAX_SECTION_CHARS = 1600
 _POINTS_AWAY = re.compile(
     r"\breverting the change\b|\btables? (?:below|above)\b|^The (?:first|second|third|last) row\b"
 )
+_RETIRES = re.compile(r"(?i)deprecated|will\s+be\s+removed")
 _EXAMPLE_ABOVE = re.compile(r",? (?:(?:as )?in the|the in) (?:examples? above|(?:above|previous) examples?)(?=[,.:])")
 
 
@@ -45,12 +46,34 @@ def docstrings(surface: Surface, demands: list[Demand], goal: str) -> list[Passa
             )
             words = topic_words(passage.text)
             is_news = passage.text in written and not is_aside and len(words - said) > 1
+            is_news = is_news and not _is_history(passage, found)
             defines = found in needed and found.before is None and not words <= said
             if (is_news or defines) and len(passage.text) <= room:
                 kept.append(replace(passage, heading=code(path)))
                 said |= words
                 room -= len(passage.text)
     return kept
+
+
+def _is_history(passage: Passage, found: Definition) -> bool:
+    """A note of an earlier release, which the change only worded anew."""
+    added = re.search(r"\b(?:was|were) added\.$|^Added\b", passage.text)
+    names = {span[2] for span in CODE_SPAN.finditer(passage.text)} if added else set()
+    return bool(names and found.before and names <= names_in(found.before.doc))
+
+
+def deprecations(surface: Surface, goal: str, told: list[Passage]) -> list[Passage]:
+    """Where the goal deprecates, the public definitions that it means. Notes seldom list them, and few are tested."""
+    places: dict[str, list[str]] = {}
+    said = {(passage.heading, passage.text) for passage in told}
+    for found in surface.touched if "deprecat" in goal.lower() else ():
+        if _RETIRES.search(found.symbol.doc) and not is_private(path := surface.path(found)):
+            for passage in new_passages([found.before.doc] if found.before else [], [found.symbol.doc])[0]:
+                if _RETIRES.search(passage.text) and (code(path), passage.text) not in said:
+                    places.setdefault(passage.text, []).append(code(path))
+    texts = [f"{listed(dict.fromkeys(paths))}: {text}" for text, paths in places.items()]
+    fitting = (text for text, size in zip(texts, accumulate(map(len, texts)), strict=True) if size <= MAX_DOCS_CHARS)
+    return [Passage(text, heading="What is deprecated", item=True) for text in fitting]
 
 
 def _is_named(surface: Surface, found: Definition, folded: set[str]) -> bool:

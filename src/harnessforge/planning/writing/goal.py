@@ -151,6 +151,15 @@ def change_of(demand: Demand, found: list[Change], accounts: list[Account]) -> i
     return best if own or shared.get(best, 0) >= 2 else len(found)
 
 
+def is_surely_about(demand: Demand, found: list[Change], place: int) -> bool:
+    """Where one commit made several changes, a shared word or two do not tell which of them a test is for."""
+    if sum(change[0].commit == found[place][0].commit for change in found) == 1:
+        return True
+    told = " ".join(passage.text for passage in found[place])
+    is_named = any(leaf(need.subject) in names_in(told) for need in demand.needs)
+    return is_named or 3 * len(demand.topics & topic_words(told)) > 2 * len(demand.topics)
+
+
 def without_idle(found: list[Change], accounts: list[Account], demands: list[Demand]) -> list[Change]:
     """A commit's mere title is too little to work from, unless a graded test is about it."""
     titles = {account.commit for account in accounts if not account.notes}

@@ -99,7 +99,11 @@ class Messages:
         path = self._keys.get(key)
         if path is None or is_private(path) or leaf(path) not in words:
             return []
-        return [Need("key", key, f"{quoted(key)}, a key in what {code(path)} gives", (key,))]
+        # In `self.headers["Age"]`, the mapping is the object's own, and not what the definition gives.
+        held = re.compile(rf"\bself\.\w+\[[\"']{re.escape(key)}[\"']\]")
+        is_held = any(held.search(edit.lines[n - 1]) for edit in self._surface.edits for n in edit.added)
+        role = f"which {code(path)} uses" if is_held else f"a key in what {code(path)} gives"
+        return [Need("key", key, f"{quoted(key)}, {role}", (key,))]
 
     def needs(self, text: str, asserted: bool) -> list[Need]:
         """The new texts that one string in a test spells out, in whole, in part or as a pattern."""

@@ -102,8 +102,8 @@ def _described(surface: Surface, found: Definition) -> str:
         below = re.match(r'\s*"{3}(.+?)(?:"{3}|\n\n)', "\n".join(found.edit.lines[symbol.last_line :][:12]), re.DOTALL)
         meaning = "".join(f" {sentence}" for sentence in sentences(plain(below[1]))[:1]) if below else ""
         return f"new {'attribute' if found.owner else 'value'}{f', {code(shown)}' if ':' in shown else ''}.{meaning}"
-    if any(re.match(r"\s*@[\w.]*property\b", line) for line in found.edit.lines[symbol.first_line - 1 :][:1]):
-        return "new property."
+    if decorated := re.match(r"\s*@[\w.]*(?:property|\.(setter)|\.deleter)\b", found.edit.lines[symbol.first_line - 1]):
+        return "new property, which can be set." if decorated[1] else "new property."
     if symbol.kind == "function":
         return f"new {'method' if found.owner else 'function'}, {code(signatures.declaration(symbol))}."
     made = f", created as {code(signatures.declaration(symbol, found.constructor))}" if found.constructor else ""

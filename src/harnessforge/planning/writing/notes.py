@@ -67,6 +67,7 @@ class Account:
     docs: list[Passage] = field(default_factory=list)
     test_lines: set[str] = field(default_factory=set)
     """The lines that it wrote in files with tests, without their margins."""
+    removed_test_lines: set[str] = field(default_factory=set)
 
 
 def read_accounts(store: Store, ecosystem: Ecosystem, commits: Sequence[str]) -> list[Account]:
@@ -132,6 +133,8 @@ def _read_files(account: Account, edits: list[FileEdit]) -> None:
         role, is_code = edit.ecosystem.role(edit.path), edit.ecosystem.is_code(edit.path)
         if edit.ecosystem.holds(edit.path, "test"):
             account.test_lines |= {edit.lines[n - 1].strip() for n in edit.added}
+            old_lines = edit.old.split("\n")
+            account.removed_test_lines |= {old_lines[n - 1].strip() for n in edit.removed}
         if role != "test" and is_release_notes(edit.path):
             notes.append(edit)
         elif role == "docs" and re.search(rf"{_TEXT_FILE}$", edit.path):

@@ -88,6 +88,7 @@ class Suite:
         self._reaches: dict[tuple[str, str], Reach] = {}
         changed = [c.path for c in store.changes(start, end) if c.new and ecosystem.holds(c.path, "test")]
         self._changed = [PurePosixPath(path) for path in changed]
+        self._configured = [path.parent for path in self._changed if path.name == "conftest.py"]
         self._runnable = set(ecosystem.test_files(store, end))
 
     def reach(self, test: str) -> Reach:
@@ -96,8 +97,10 @@ class Suite:
             self._reaches[place] = self._follow(*place)
         return self._reaches[place]
 
-    def is_in_changed_file(self, test: str) -> bool:
-        return PurePosixPath(self._ecosystem.locate_test(test)[0]) in self._changed
+    def may_differ(self, test: str) -> bool:
+        """Whether the change wrote in its file, or in a `conftest.py` above it."""
+        path = PurePosixPath(self._ecosystem.locate_test(test)[0])
+        return path in self._changed or any(folder in path.parents for folder in self._configured)
 
     @property
     def edits(self) -> list[FileEdit]:
@@ -134,6 +137,18 @@ class Suite:
         is_data = (p for p in near if not self._ecosystem.is_code(str(p)) or {"fixtures", "testdata"} & set(p.parts))
         return [self._file(str(path)) for path in is_data]
 
+    def _loaded_by_name(self, reach: Reach) -> Iterator[Part]:
+        """The changed modules that a string stands for, as `"slow"` does for `apps/slow_app.py`."""
+        parts = [reach.own, *reach.parts]
+        quoted = {leaf(text) for part in parts for text in re.findall(r"""["']([\w.]{3,}?)(?:\.py)?["':]""", part.text)}
+        used, top = {part.file.edit.path for part in parts}, PurePosixPath(reach.file.edit.path).parts[0]
+        for path in self._changed:
+            is_module = path.suffix == ".py" and path.stem not in ("conftest", "__init__") and path.parts[0] == top
+            names = {path.stem, path.stem.rpartition("_")[0], path.stem.partition("_")[2]}
+            is_data = {"fixtures", "testdata"} & set(path.parts)
+            if is_module and names & quoted and not (is_data or str(path) in used or str(path) in self._runnable):
+                yield self._file(str(path)).whole
+
     def _closure(self, path: str, roots: list[Part]) -> list[Part]:
         """The roots, and every definition that they name, directly or through another, as seen from one test file."""
         found = list(dict.fromkeys(roots))
@@ -161,7 +176,7 @@ class Suite:
         implicit += [] if own.is_test else file.changed_helpers
         roots = [*(part for part in map(file.part, suites) if _sets_up(part, own)), *implicit]
         reach.parts = self._closure(path, [*roots, *_used(files, reach.body)])
-        reach.parts = self._closure(path, [*reach.parts, *_attached(reach)])
+        reach.parts = self._closure(path, [*reach.parts, *_attached(reach), *self._loaded_by_name(reach)])
         reach.support = [site for part in reach.parts for site in part.file.sites(part.lines)]
         for helper in files[1:]:
             if not self._ecosystem.is_code(helper.edit.path):

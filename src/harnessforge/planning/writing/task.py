@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from harnessforge.ecosystems.protocol import Ecosystem
+from harnessforge.ecosystems.trees import Tree
 from harnessforge.planning.writing import description, details, goal, labels
 from harnessforge.planning.writing.cases import Case, Cases
 from harnessforge.planning.writing.choosing import NO_ROOM, TABLE_CHARS, Choice, choose
+from harnessforge.planning.writing.conditions import conditions
 from harnessforge.planning.writing.criteria import LEAD, criteria
 from harnessforge.planning.writing.fairness import (
     Demand,
@@ -173,19 +175,32 @@ class Task:
         written = description.safe(details.docstrings(self.surface, self.graded, self.goal), self.secrets)
         written = [passage for passage in written if passage.text not in self.goal]
         said = " ".join([self.goal, *(passage.text for passage in written)])
-        return description.by_heading(details.self_contained([*written, *details.manual(self.docs, self.graded, said)]))
+        manual = details.manual(self.docs, self.graded, said)
+        retired = description.safe(details.deprecations(self.surface, self.goal, written), self.secrets)
+        return description.by_heading(details.self_contained([*written, *manual, *retired]))
 
     @cached_property
     def criteria(self) -> str:
-        stale = outdated(self._suite.edits, self._choice.stated, [demand.reach.own for demand in self._demands])
-        return criteria(self._choice, self.secrets, self._heading, stale)
+        others = filter(self._suite.may_differ, self.draft.proof.guards)
+        tests = [*(demand.reach.own for demand in self._demands), *(self._suite.reach(test).own for test in others)]
+        removed = {line for account in self.accounts for line in account.removed_test_lines}
+        stale = outdated(self._suite.edits, self._choice.stated, tests, removed)
+        return criteria(self._choice, self.secrets, self._heading, stale, self._conditions)
+
+    @cached_property
+    def _conditions(self) -> list[str]:
+        tests = (test for test in (*self.draft.proof.targets, *self.draft.proof.guards) if test not in self.ungraded)
+        files = {self.ecosystem.locate_test(test)[0] for test in tests}
+        return conditions(
+            self._suite.edits, files, Tree(self.store, self.draft.start), Tree(self.store, self.draft.end)
+        )
 
     def _heading(self, case: Case) -> tuple[int, str]:
         if len({change[0].commit for change in self.changes}) < 2:
             return 0, ""
         place = goal.change_of(case.demands[0], self.changes, self.accounts)
-        if place == len(self.changes):
-            return place, "Further behaviour"
+        if place == len(self.changes) or not goal.is_surely_about(case.demands[0], self.changes, place):
+            return len(self.changes), "Further behaviour"
         return place, f"Change {place + 1}: {labels.shortened(self.changes[place][0].text)}"
 
     @cached_property
@@ -214,7 +229,7 @@ class Task:
             tests = tuple(unstated)
             found.append(Finding("missing", f"The description has no case for {tests[0]}.", tests))
         secrets = Secrets(self.surface, [need for d in among for need in d.all_needs], self.accounts)
-        quoted = {line.strip() for line in self._stated.split("\n")}
+        quoted = {line.strip() for line in "\n".join([self._stated, *self._conditions]).split("\n")}
         rest = "\n".join(line for line in text.split("\n") if line.strip() not in quoted)
         return found + [Finding("leak", f"The description {leak}.") for leak in dict.fromkeys(secrets.given_away(rest))]
 

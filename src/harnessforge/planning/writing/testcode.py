@@ -71,10 +71,10 @@ class TestFile:
     def unparsed(self, name: str) -> "Part":
         """A test that has no definition of its own, such as one that a macro makes. At worst, it is the whole file."""
         lines, old = _around(self.edit.lines, name), _around(self.old_lines, name)
-        return Part(self, name, lines, old, is_test=True) if lines and name else self._whole
+        return Part(self, name, lines, old, is_test=True) if lines and name else self.whole
 
     @cached_property
-    def _whole(self) -> "Part":
+    def whole(self) -> "Part":
         lines, old = (frozenset(range(1, len(found) + 1)) for found in (self.edit.lines, self.old_lines))
         return Part(self, self.stem, lines, old)
 
