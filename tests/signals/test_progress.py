@@ -326,6 +326,11 @@ def test_another_scaffolds_editor_runs_nothing():
 EDIT_THEN_TEST = "python - <<END\nPath('shop/a.py').write_text(new)\nEND\npytest -q"
 
 
+@pytest.mark.parametrize("test", ["tests/test_options.py", "shop/a_test.go", "test/a.test.ts"])
+def test_a_pass_after_a_test_was_edited_is_not_put_down_to_source(test):
+    assert key_errors(numbered(fail(), edit(test), edit("shop/a.py"), ok())) == []
+
+
 def test_the_crash_of_an_editing_script_is_no_key_error():
     broken = crash("AssertionError: text not found", "python /tmp/e.py")
     fixed = act("python /tmp/e.py", touched=["shop/a.py"])

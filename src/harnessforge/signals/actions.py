@@ -168,3 +168,8 @@ def test_status(command: str, output: str) -> TestStatus | None:
 def is_source(path: str) -> bool:
     """Whether the file is source code in some language that we know."""
     return any(ecosystem.is_code(path) and ecosystem.role(path) == "source" for ecosystem in all_ecosystems())
+
+
+def is_test(path: str) -> bool:
+    """Whether the file is test code in some language that we know."""
+    return any(ecosystem.is_code(path) and ecosystem.role(path) == "test" for ecosystem in all_ecosystems())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
-from harnessforge.signals.actions import holds_editing_code, is_source, paths_written
+from harnessforge.signals.actions import holds_editing_code, is_source, is_test, paths_written
 from harnessforge.signals.failures import INLINE, SUBMISSION, TRACEBACK, Run
 from harnessforge.signals.silent import runs_of
 from harnessforge.signals.streaks import streaks_of
@@ -25,7 +25,8 @@ def key_errors(steps: Sequence[Step], limit: int = 3) -> list[KeyError_]:
     botched = _botched_edits(steps, runs)
     streaks = (streak for streak in streaks_of(steps, runs, settings) if botched.isdisjoint(streak.turns))
     for streak in sorted(streaks, key=lambda streak: -sum(showing.attempt for showing in streak.showings)):
-        files = tuple(filter(is_source, streak.edited))
+        # If a test was edited too, that may be what made it pass.
+        files = () if any(map(is_test, streak.edited)) else tuple(filter(is_source, streak.edited))
         if files and streak.ending in ("passed", "gained") and SUBMISSION not in streak.passed:
             found.setdefault(streak.run.error, KeyError_(streak.run.error, files, streak.end))
     return list(found.values())[:limit]
