@@ -98,6 +98,14 @@ def test_a_case_stands_under_one_of_a_commits_changes_only_if_it_is_about_it(tmp
     assert "expect f()" in placed.partition("### Change 1")[2] and "expect g()" in further
 
 
+def test_shared_words_do_not_put_a_case_under_another_commits_change(tmp_path):
+    notes = RETRIES["CHANGES.md"] + "- `Client.send` counts the bytes of a body.\n"
+    counts = {"CHANGES.md": notes, "src/net/client.py": RETRYING + "\nURL = 1\n"}
+    other = {OLDER: "def test_proxy_tunnel():\n    assert Client(url).send(body).bytes.counts\n"}
+    made = History(tmp_path, ("Retry", RETRIES), ("Count", counts), ("Add a test", other))
+    assert "Proxy tunnel" in made.write().description.partition("### Further behaviour")[2]
+
+
 def test_details_list_what_is_deprecated_and_not_the_history_that_is_only_reworded(tmp_path):
     source = 'def parse(url, strict=False):\n    """Parses.\n\n    {}\n    """\n'
     old = source.format("New in 0.5: `strict`, so that callers could refuse bad input.")

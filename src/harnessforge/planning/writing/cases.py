@@ -167,7 +167,7 @@ def _whole(lines: list[Line], hidden: set[Line]) -> str:
 
 
 def _changes(old: list[Line], new: list[Line], hidden: set[Line]) -> str:
-    """As a diff, with the statement above each change. A row needs none. What only moves in or out of a block is context."""
+    """As a diff, with the statement above each change. A row needs none. What is only indented anew is context."""
     found: list[str] = []
     shown_to, room = 0, GONE_ROWS_CHARS
     kept = {line.text for line in new}

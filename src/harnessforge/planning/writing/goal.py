@@ -136,9 +136,7 @@ def change_of(demand: Demand, found: list[Change], accounts: list[Account]) -> i
     It is one of the commit that wrote most of the test. If that commit lists none, they must have words in common.
     """
     reach = demand.reach
-    parts = [reach.own] if reach.changed else reach.parts
-    lines = {p.file.edit.lines[n - 1].strip() for p in parts for n in p.lines & p.file.edit.added}
-    author = max(accounts, key=lambda account: sum(map(len, lines & account.test_lines)), default=None)
+    author, _ = _author(demand, accounts)
     own = [n for n, change in enumerate(found) if author and change[0].commit == author.commit]
     named = [reach.name, reach.file.stem, demand.expects.doc, *(need.subject for need in demand.needs)]
     words = topic_words(" ".join([*named, *(site.use.text for site in reach.body if site.is_written)]))
@@ -151,9 +149,18 @@ def change_of(demand: Demand, found: list[Change], accounts: list[Account]) -> i
     return best if own or shared.get(best, 0) >= 2 else len(found)
 
 
-def is_surely_about(demand: Demand, found: list[Change], place: int) -> bool:
-    """Where one commit made several changes, a shared word or two do not tell which of them a test is for."""
-    if sum(change[0].commit == found[place][0].commit for change in found) == 1:
+def _author(demand: Demand, accounts: list[Account]) -> tuple[Account | None, bool]:
+    """The commit that wrote most of a test, and whether that is more than lines which any test may have."""
+    parts = [demand.reach.own] if demand.reach.changed else demand.reach.parts
+    lines = {p.file.edit.lines[n - 1].strip() for p in parts for n in p.lines & p.file.edit.added}
+    author = max(accounts, key=lambda account: sum(map(len, lines & account.test_lines)), default=None)
+    return author, author is not None and 2 * sum(map(len, lines & author.test_lines)) > sum(map(len, lines))
+
+
+def is_surely_about(demand: Demand, found: list[Change], place: int, accounts: list[Account]) -> bool:
+    """Unless a test's commit made this change and no other, a shared word or two do not tell that it is for it."""
+    author, is_sure = _author(demand, accounts)
+    if author and is_sure and [n for n, change in enumerate(found) if change[0].commit == author.commit] == [place]:
         return True
     told = " ".join(passage.text for passage in found[place])
     is_named = any(leaf(need.subject) in names_in(told) for need in demand.needs)

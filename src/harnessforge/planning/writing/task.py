@@ -199,7 +199,7 @@ class Task:
         if len({change[0].commit for change in self.changes}) < 2:
             return 0, ""
         place = goal.change_of(case.demands[0], self.changes, self.accounts)
-        if place == len(self.changes) or not goal.is_surely_about(case.demands[0], self.changes, place):
+        if place == len(self.changes) or not goal.is_surely_about(case.demands[0], self.changes, place, self.accounts):
             return len(self.changes), "Further behaviour"
         return place, f"Change {place + 1}: {labels.shortened(self.changes[place][0].text)}"
 
