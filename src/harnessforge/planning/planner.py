@@ -36,7 +36,7 @@ from harnessforge.settings import Settings
 
 log = logging.getLogger(__name__)
 
-TESTED_FOR_EACH = 10
+TESTED_FOR_EACH = 4
 """Under a limit, the candidates that are tested for each milestone before smaller or mixed ones will do."""
 LINES_A_TARGET = 300
 """Past this, the targets are taken to check a side effect, and a Dev could pass without doing the work."""
