@@ -144,19 +144,23 @@ def test_a_test_that_hangs_costs_no_other_its_result(task):
     assert again.outcomes == {"a.test.js::ok": "passed", "a.test.js::spins": "skipped"}
 
 
-def test_a_test_must_pass_in_each_project(bench):
-    projects = [{"test": {"name": name, "globals": True, "env": {"PROJECT": name}}} for name in "ab"]
-    in_b = 'if (process.env.PROJECT === "b")'
+def test_a_test_must_pass_in_each_project(task):
+    vitest = [{"test": {"name": name, "globals": True, "setupFiles": f"./{name}.js"}} for name in "ab"]
+    jest = {"projects": [{"displayName": name, "setupFiles": [f"./{name}.js"]} for name in "ab"]}
+    in_b = "if (globalThis.inB)"
     files = {
-        "package.json": bench.manifest("vitest"),
-        "vitest.workspace.json": json.dumps(projects),
+        **task.base,
+        "vitest.workspace.json": json.dumps(vitest),
+        "jest.config.json": json.dumps(jest),
+        "a.js": "",
+        "b.js": "globalThis.inB = true;\n",
         "fails.test.js": f'test("t", () => {{ {in_b} throw new Error(); }});\ntest("ok", () => {{}});\n',
         "loads.test.js": f'{in_b} throw new Error("not here");\ntest("t", () => {{}});\n',
         "spins.test.js": f'test("t", () => {{ {in_b} for (;;); }});\n',
     }
-    run = bench.run(files, test_timeout=2)
+    run = task.bench.run(files, test_timeout=2)
     assert run.outcomes == {"fails.test.js::t": "failed", "fails.test.js::ok": "passed", "spins.test.js::t": "timeout"}
-    assert run.unloadable == {"loads.test.js": "Error: not here"}
+    assert list(run.unloadable) == ["loads.test.js"] and "not here" in run.unloadable["loads.test.js"]
 
 
 def test_an_exported_task_is_graded_alike(task):

@@ -34,6 +34,11 @@ const isDone = (file) => file.result && ["pass", "fail", "skip"].includes(file.r
 const isOver = (file) => isDone(file) || file.mode === "skip" || file.mode === "todo";
 
 module.exports = class Reporter {
+  // Jest does not say which projects will run a file, so with several, results wait for the end of the run.
+  constructor(config) {
+    this.held = config && config.projects && config.projects.length > 1 ? [] : undefined;
+  }
+
   onInit(vitest) {
     this.vitest = vitest;
     this.sent = new Set();
@@ -97,10 +102,13 @@ module.exports = class Reporter {
       error: (failureMessages || [])[0] || "",
     }));
     const error = tests.length ? "" : (testExecError && testExecError.message) || failureMessage || "";
-    send({ file: testFilePath, project: context.config.id || "", tests, error });
+    const message = { file: testFilePath, project: context.config.id || "", tests, error };
+    if (this.held) this.held.push(message);
+    send(this.held ? {} : message);
   }
 
   onRunComplete() {
+    for (const message of this.held || []) send(message);
     send({ end: true, error: "" });
   }
 
