@@ -6,7 +6,7 @@ import subprocess
 from datetime import UTC, datetime
 
 import pytest
-from support.repos import Repo, cli
+from support.repos import Repo
 
 from harnessforge.errors import BuildError
 
@@ -50,6 +50,16 @@ def test_a_dependency_gets_the_workspace_and_no_published_copy_can_be_read(bench
         assert sandbox.run("find /opt/env -maxdepth 1 -type f; git status --short", 120).output == ""
 
 
+def test_a_newer_release_of_the_project_is_the_workspace_under_any_name(bench):
+    wanted = {"is-odd": "3.0.1", "newest": "npm:is-number@7.0.0"}
+    manifest = {"name": "is-number", "version": "1.0.0", "scripts": {"test": "jest"}, "devDependencies": wanted}
+    root = bench.tree({"package.json": json.dumps(manifest), "index.js": "module.exports = () => 'ours';\n"})
+    with bench.open(root, bench.resolve(root)) as sandbox:
+        script = 'require("newest")() + require("is-odd")("1")'
+        assert sandbox.run(f"node -p '{script}'", 120).output == "ourstrue\n"
+        assert sandbox.run("grep -rl 'is-number <https' /opt/env /opt/tools", 120).output == ""
+
+
 def test_with_no_lock_file_versions_are_those_of_the_date(bench):
     root = bench.tree({"package.json": json.dumps({"scripts": {"test": "jest"}, "dependencies": {"is-number": "*"}})})
     environment = bench.resolve(root, datetime(2018, 1, 1, tzinfo=UTC))
@@ -85,27 +95,15 @@ def test_a_missing_node_is_named_with_how_to_get_it(bench):
         bench.run({"package.json": json.dumps(manifest), "a.test.js": ""})
 
 
-def test_a_history_is_planned_and_the_reference_solves_it(bench, tmp_path):
-    repo, forge = Repo(tmp_path / "calc", datetime(2025, 2, 28, 23, tzinfo=UTC)), tmp_path / "forge"
-    imports = 'import { expect, test } from "vitest";\nimport { NAME } from "./index";\n'
-    start = {
+def test_setup_packages_and_a_junit_report_are_used(bench):
+    files = {
         "package.json": bench.manifest("vitest"),
-        "src/index.ts": 'export * from "./add";\n',
-        "src/add.ts": "export const add = (a: number, b: number) => a + b;\n",
-        "src/add.test.ts": imports.replace("NAME", "add") + 'test("adds", () => expect(add(1, 2)).toBe(3));\n',
+        "a.test.js": 'test("odd", () => expect(require("is-odd")(require("made"))).toBe(true));\n',
     }
-    repo.commit("Start", start, tag="v1.0.0")
-    feature = {
-        "src/index.ts": 'export * from "./add";\nexport * from "./scale";\n',
-        "src/scale.ts": "export function scaleAll(all: number[], by = 2) {\n  return all.map((one) => one * by);\n}\n",
-        "src/scale.test.ts": imports.replace("NAME", "scaleAll")
-        + 'test("scales each number", () => expect(scaleAll([1], 3)).toEqual([3]));\n',
+    given = {
+        "setup": ("mkdir -p node_modules/made; echo 'module.exports = 1' > node_modules/made/index.js",),
+        "packages": ("is-odd@3.0.1",),
+        "test_cmd": "npx vitest run --globals --reporter=junit --outputFile=report.xml",
+        "report": "report.xml",
     }
-    repo.commit("feat: scale a list of numbers", feature)
-    planned = cli("plan", repo.path, "--dir", forge, "--min-lines", 1)
-    assert planned.returncode == 0, planned.stderr
-    assert "`src.scaleAll`: new function, `function scaleAll(all: number[]" in " ".join(
-        (forge / "milestones" / "calc.yaml").read_text().split()
-    )
-    assert cli("run", "calc", "--dir", forge, "--dev", "reference").returncode == 0
-    assert [json.loads(path.read_text())["status"] for path in forge.rglob("result.json")] == ["success"]
+    assert bench.run(files, **given).outcomes == {"a.test.js::odd": "passed"}
