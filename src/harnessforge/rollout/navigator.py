@@ -23,6 +23,7 @@ from harnessforge.rollout.history import Finished, lineage, own_lines, summaries
 from harnessforge.rollout.lines import added_lines
 from harnessforge.rollout.starts import Carrier, Start, Work, planned_start
 from harnessforge.rollout.tools import tools_for
+from harnessforge.settings.run import RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +120,7 @@ class Navigator:
         task = prompts.task_prompt(
             milestone.description, hints, chain.grader.ecosystem.test_command(proof.environment), earlier
         )
-        system = prompts.system_prompt(run.max_turns, mentor.policy, run.harness)
+        system = prompts.system_prompt(run.max_turns, run.command_timeout, mentor.policy, run.harness)
         for tree in (start.tree, start.witness):
             chain.grader.store.keep(tree)
         return EpisodeInfo(
@@ -169,5 +170,6 @@ class Navigator:
 
 def briefing_of(info: EpisodeInfo) -> Briefing:
     """The briefing that a recorded episode was given."""
-    system = prompts.system_prompt(info.settings["run"]["max_turns"], info.mentor, info.harness)
+    run = msgspec.convert(info.settings["run"], RunSettings)
+    system = prompts.system_prompt(run.max_turns, run.command_timeout, info.mentor, info.harness)
     return Briefing(system, info.task, tools_for(info.harness), info.repo, info.milestone_id, info.rollout, info.parent)

@@ -10,11 +10,12 @@ NAMES_SHOWN = 30
 NO_HINT = "The Mentor has no hint for you now. Keep going."
 
 
-def system_prompt(max_turns: int, mentor: str, harness: str) -> str:
+def system_prompt(max_turns: int, command_timeout: float, mentor: str, harness: str) -> str:
     paragraphs = [
         "You are a software engineer at work on the project in /workspace. Build the milestone that you are given.",
         "The sandbox is offline, and the project's dependencies are installed. Read the code before you change it, "
-        "follow its conventions, and test your work. Keep scratch files in /tmp.",
+        "follow its conventions, and test your work. Keep scratch files in /tmp. "
+        f"A command is stopped after {command_timeout:g} seconds, and long output loses its middle.",
         "Work in steps that a reviewer can follow. In each reply, say what you have learnt and what comes next, then "
         "do one thing: look at one part of the code, make one change, or run tests. Check each change before you "
         "begin the next.",
