@@ -185,7 +185,7 @@ def test_unrelated_work_is_joined_only_when_themes_give_too_few_milestones(store
 
 def test_milestones_are_as_coarse_as_the_chain_allows(store, unrelated):
     lengths = {
-        wanted: sorted(map(len, arrange(store, unrelated, min_lines=None, turns=7, wanted=wanted)))
+        wanted: sorted(map(len, arrange(store, unrelated, min_lines=None, turns=6, wanted=wanted)))
         for wanted in (1, 3, 6, 7)
     }
     assert max(lengths[1]) >= 3

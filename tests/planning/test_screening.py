@@ -26,7 +26,7 @@ def rate(tmp_path, source, **settings):
 
 def test_a_healthy_repository_is_accepted_in_its_own_idiom(tmp_path):
     source = library(tmp_path / "calc", tags=("release-1_0", "nightly", "calc@1.1.0"))
-    rating = rate(tmp_path, source, distill={"model_cutoff": "2025-01-01"}, plan={"turns": 4})
+    rating = rate(tmp_path, source, distill={"model_cutoff": "2025-01-01"}, plan={"min_lines": 80})
     found = {name: check.found for name, check in rating.checks.items()}
     assert found == {
         "ci": "yes",

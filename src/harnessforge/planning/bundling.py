@@ -78,12 +78,13 @@ class Bundler:
     def _is_large(self, bundle: Bundle, grain: Grain) -> bool:
         is_source = code_in(self.cutter.ecosystem, "source")
         files = {change.path for unit in bundle for change in unit.changes if is_source(change.path)}
-        if not grain.admits(Extent(size(bundle), len(files))):
+        if not grain.admits(Extent(size(bundle), len(files), len(bundle))):
             return False
         if len(bundle) > 1 and bundle not in self._net:
             # Units that rewrite each other's lines come to less than their sum.
             cut = self.cutter.cut(bundle, ())
-            self._net[bundle] = cut and measure(self.cutter.store, self.cutter.ecosystem, cut.start, cut.end)
+            store, ecosystem = self.cutter.store, self.cutter.ecosystem
+            self._net[bundle] = cut and measure(store, ecosystem, cut.start, cut.end, len(bundle))
         return (net := self._net.get(bundle)) is None or grain.admits(net)
 
     def _join_all(self, bundles: set[Bundle], threshold: float, grain: Grain) -> None:

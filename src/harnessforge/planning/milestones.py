@@ -55,7 +55,7 @@ def describe(writer: Writer, grader: Grader, bundle: Bundle, proof: Proof, *, on
     commits = [commit for unit in bundle for commit in unit.commits]
     written = writer.write(Draft(proof.start, proof.end, commits, proof))
     proof = without(proof, written.ungraded)
-    extent = measure(grader.store, grader.ecosystem, proof.start, proof.end)
+    extent = measure(grader.store, grader.ecosystem, proof.start, proof.end, len(bundle))
     milestone = Milestone(
         id="",
         source=written.source,

@@ -1,6 +1,7 @@
 """How much work a change is, and how much of it makes a milestone."""
 
 from bisect import bisect_right
+from math import inf
 from typing import NamedTuple
 
 from harnessforge.ecosystems.protocol import Ecosystem
@@ -8,23 +9,28 @@ from harnessforge.planning.lines import code_in, code_lines
 from harnessforge.records.store import Store
 from harnessforge.settings.plan import PlanSettings
 
-LEAST_TURNS = 3
-"""Any task takes a look, an edit and a submission."""
-LINES_A_TURN = 70
-FILES_A_TURN = 2.5
+LEAST_TURNS = 4
+"""Any task takes a search, a read, an edit and a submission."""
+LINES_A_TURN = 300
+PLACES_A_TURN = 3
+LEAST_LINES = 20
 FINER_BY = 1.4
 
 
 class Extent(NamedTuple):
-    """Added plus removed lines of source code, and the files that they are in."""
+    """Added plus removed lines of source code, the files that they are in, and the units that wrote them."""
 
     lines: int
     files: int
+    units: int = 1
 
     @property
     def work(self) -> float:
-        """The turns that a capable model needs beyond the least. `docs/trials.md` has the runs behind the rates."""
-        return self.lines / LINES_A_TURN + max(self.files - 1, 0) / FILES_A_TURN
+        """The turns that a capable model needs beyond the least. `docs/trials.md` has the runs behind the rates.
+
+        Most of them go into reading, so places count for more than lines.
+        """
+        return self.lines / LINES_A_TURN + (max(self.files - 1, 0) + self.units - 1) / PLACES_A_TURN
 
     @property
     def turns(self) -> int:
@@ -37,13 +43,13 @@ class Extent(NamedTuple):
 
 
 class Grain(NamedTuple):
-    """The least that a milestone may be, in lines or else in work."""
+    """The least that a milestone may be."""
 
-    lines: int = 0
+    lines: int
     work: float = 0
 
     def share(self, extent: Extent) -> float:
-        return extent.lines / self.lines if self.lines else extent.work / self.work
+        return min(extent.lines / self.lines, extent.work / self.work if self.work else inf)
 
     def admits(self, extent: Extent) -> bool:
         return self.share(extent) >= 1
@@ -52,16 +58,15 @@ class Grain(NamedTuple):
 def grains(settings: PlanSettings) -> list[Grain]:
     """The sizes to try, coarsest first. A size that the user gave in lines is the only one."""
     if settings.min_lines:
-        return [Grain(lines=settings.min_lines)]
-    # Bundles need room to grow past the least size without passing the greatest.
-    work = min(settings.turns - LEAST_TURNS, Extent(settings.max_lines, 1).work * 2 / 3)
-    found = [Grain(work=work)]
-    while (work := work / FINER_BY) >= 1 / 4:
-        found.append(Grain(work=work))
-    return found
+        return [Grain(settings.min_lines)]
+    lines, work, found = min(LEAST_LINES, settings.max_lines), float(settings.turns - LEAST_TURNS), []
+    while work >= 1 / PLACES_A_TURN:
+        found.append(Grain(lines, work))
+        work /= FINER_BY
+    return [*found, Grain(lines)]
 
 
-def measure(store: Store, ecosystem: Ecosystem, start: str, end: str) -> Extent:
+def measure(store: Store, ecosystem: Ecosystem, start: str, end: str, units: int = 1) -> Extent:
     is_source = code_in(ecosystem, "source")
     changes = [change for change in store.changes(start, end) if is_source(change.path)]
-    return Extent(code_lines(store, ecosystem, changes, "source").size, len(changes))
+    return Extent(code_lines(store, ecosystem, changes, "source").size, len(changes), units)

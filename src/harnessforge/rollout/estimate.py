@@ -8,8 +8,8 @@ from harnessforge.records.plan import Milestone
 
 DEFAULT_TURNS = 30
 PROMPT_TOKENS = 700
-OUTPUT_TOKENS_A_TURN = 400
-RESULT_TOKENS_A_TURN = 900
+OUTPUT_TOKENS_A_TURN = 700
+RESULT_TOKENS_A_TURN = 2100
 
 
 class Estimate(NamedTuple):

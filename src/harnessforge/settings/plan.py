@@ -8,7 +8,7 @@ from harnessforge.settings.base import Count, Positive, Seconds, Section
 
 
 class PlanSettings(Section, frozen=True):
-    turns: Annotated[int, Meta(ge=4)] = 20
+    turns: Annotated[int, Meta(ge=4)] = 15
     """The least work in a milestone, as estimated turns."""
     chain: Positive = 5
     """A range that gives fewer milestones than this is bundled more loosely, and then cut finer."""
