@@ -169,7 +169,7 @@ SUITE = {
         ("tests/data/prices.json", ["tests/test_data.py"]),
         ("tests/web/conftest.py", ["tests/web/test_web.py"]),
         ("tests/slow/test_slow.py", []),
-        ("tests/requirements/prices.txt", []),
+        ("tests/slow/tests.py", []),
         ("tests/test_deleted.py", []),
         ("pkg/core.py", []),
     ],
