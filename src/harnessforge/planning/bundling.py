@@ -57,21 +57,21 @@ class Bundler:
         self.barriers = barriers
         self._net: dict[Bundle, Extent | None] = {}
 
-    def arrange(self, graded: Collection[Unit], wanted: int, *, settle: bool = True) -> Arrangement:
+    def arrange(self, graded: Collection[Unit], wanted: int, *, mixed: bool = True, finer: bool = True) -> Arrangement:
         """The coarsest arrangement that has `wanted` large bundles, or else the first that has the most.
 
-        At each size, unrelated work is joined only if themes alone give too few. Unless `settle`, neither that nor a
-        finer size is tried.
+        At each size, unrelated work is joined only if themes alone give too few, and `mixed` allows it. Sizes after
+        the first are tried only if `finer` does.
         """
         tried = []
-        for grain in grains(self.settings):
+        for grain in grains(self.settings)[: None if finer else 1]:
             bundles: set[Bundle] = {(unit,) for unit in graded}
-            for thresholds in ((ONE_TOPIC, RELATED), (UNRELATED,)):
+            for thresholds in ((ONE_TOPIC, RELATED), (UNRELATED,))[: 1 + mixed]:
                 for threshold in thresholds if self.settings.bundle else ():
                     self._join_all(bundles, threshold, grain)
                 ordered = sorted(bundles, key=lambda bundle: bundle[-1].position)
                 tried.append(Arrangement(ordered, [b for b in ordered if self._is_large(b, grain)], grain))
-                if len(tried[-1].large) >= wanted or not settle:
+                if len(tried[-1].large) >= wanted:
                     return tried[-1]
         return max(tried, key=lambda arrangement: len(arrangement.large))
 

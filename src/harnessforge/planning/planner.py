@@ -36,8 +36,8 @@ from harnessforge.settings import Settings
 
 log = logging.getLogger(__name__)
 
-TESTED_FOR_EACH = 4
-"""Under a limit, the candidates that are tested for each milestone before smaller or mixed ones will do."""
+MIXED_AFTER, FINER_AFTER = 4, 10
+"""Under a limit, the candidates that are tested for each milestone before mixed ones will do, and smaller ones."""
 LINES_A_TARGET = 300
 """Past this, the targets are taken to check a side effect, and a Dev could pass without doing the work."""
 
@@ -78,7 +78,8 @@ class Planner:
             batch = candidates[tested : tested + max(2 * (limit - len(chain)), tested // 2)]
             tested += len(batch)
             self._grade(batch)
-            chain = self._chain(limit, settle=tested >= min(len(candidates), TESTED_FOR_EACH * limit))
+            mixed, finer = (tested >= min(len(candidates), each * limit) for each in (MIXED_AFTER, FINER_AFTER))
+            chain = self._chain(limit, mixed=mixed, finer=finer)
         if not chain:
             raise self.rejections.nothing_usable(len(self.history), self.settings.plan)
 
@@ -104,18 +105,18 @@ class Planner:
             else:
                 self.targets[unit] = found
 
-    def _chain(self, limit: int, *, settle: bool) -> dict[Bundle, Proved]:
+    def _chain(self, limit: int, *, mixed: bool, finer: bool) -> dict[Bundle, Proved]:
         """The best bundles of the units graded so far. A bundle that fails is taken apart, and the rest cut anew.
 
-        Unless `settle`, it gives nothing but a full chain of the coarsest size.
+        Unless `finer`, it gives nothing but a full chain of the coarsest size.
         """
         themes = Themes(self.targets, self._suggested())
         bundler = Bundler(self.history, themes, self.cutter, self.settings.plan, self.barriers)
         while True:
             graded = [unit for unit in self.targets if (unit,) not in self.rejections]
-            arranged = bundler.arrange(graded, min(limit, self.settings.plan.chain), settle=settle)
+            arranged = bundler.arrange(graded, min(limit, self.settings.plan.chain), mixed=mixed, finer=finer)
             chosen = self._best(arranged, limit)
-            if len(chosen) < limit and not settle:
+            if len(chosen) < limit and not finer:
                 return {}
             proofs = self._prove(chosen, arranged.bundles)
             chain = self._describe(proofs, themes) if len(proofs) == len(chosen) else {}
