@@ -79,3 +79,26 @@ def test_a_file_managers_copy_of_a_plan_is_no_chain(tmp_path):
 
 def test_a_directory_may_start_with_a_tilde():
     assert str(Forge("~no-such-user").root) == "~no-such-user"
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("```toml\n[run]\n```\n", "Markdown fence"),
+        ("[run]\njobs =\xa02\n", "non-breaking space"),
+        ("[run]\nlabel = \u201csecret\u201d\n", "curly quotes"),
+        ("[run]\nlabel: secret\n", "no colon"),
+        ("[run]\nlabel = secret", "text in quotes"),
+        ("[github]\nenabled = False\n", "lower case"),
+        ("[environment]\ntoolchain = 3.10\n", "Put it in quotes"),
+        ("[environment]\nas_of = 2024-01-02\n", "a date and a time"),
+        ('[environment]\npackages = "numpy"\n', "Give a list"),
+        ('[distill]\nmodel_cutoff = "2025-06"\n', "Give a day"),
+        ('[run]\nmax_cost = "$20"\n', "plain number"),
+    ],
+)
+def test_a_slip_in_the_settings_is_told_how_to_be_mended(tmp_path, text, advice):
+    (tmp_path / "harnessforge.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=advice) as refusal:
+        Forge(tmp_path)
+    assert "secret" not in str(refusal.value)

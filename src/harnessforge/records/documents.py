@@ -14,6 +14,21 @@ from harnessforge.records.yaml_nodes import compose, line_of, typed_data
 
 MAX_DOCUMENT_BYTES = 8 * 2**20
 T = TypeVar("T")
+_TOML_SLIPS = (
+    (r"^```", "This is a Markdown fence. Remove the ``` lines"),
+    (r"^[^\"'#]*\xa0", "There is a non-breaking space. Use plain spaces"),
+    (r"^[^\"'#]*[\u2018-\u201f]", 'There are curly quotes. Use plain ones, as in key = "text"'),
+    (r"^\s*[\w.-]+\s*:", "Write key = value, with no colon"),
+    (r"=\s*(True|False|TRUE|FALSE|yes|no)\s*(#|$)", "Write true or false, in lower case"),
+    (r"^[^=]*=\s*(?!true\b|false\b)[A-Za-z/~]", "Put text in quotes"),
+)
+_SPELLINGS = (
+    (r"(Expected `|Invalid RFC3339 encoded )datetime", "Give a date and a time, such as 2024-01-31T00:00:00Z"),
+    (r"(Expected `|Invalid RFC3339 encoded )date", "Give a day, such as 2024-01-31"),
+    (r"Expected `str[^`]*`, got `(int|float|bool|date)", "Put it in quotes"),
+    (r"Expected `array[^`]*`, got `str", 'Give a list, such as ["one", "two"]'),
+    (r"Expected `(int|float)[^`]*`, got `str", "Give a plain number, with no unit"),
+)
 
 
 def read_text(path: Path) -> str:
@@ -31,12 +46,20 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_toml_advice(text, str(error))}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be read. Check its brackets.") from None
+
+
+def _toml_advice(text: str, fault: str) -> str:
+    """The likely cause of a fault. The line itself is not quoted, since it may hold a key."""
+    place = re.search(r"at line (\d+)", fault)
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    return next((f" {advice}." for slip, advice in _TOML_SLIPS if re.search(slip, line)), "")
 
 
 def read_yaml(path: Path, kind: type[T]) -> T:
@@ -53,7 +76,14 @@ def read_yaml(path: Path, kind: type[T]) -> T:
             field, problem = f"{field}.{unknown[1]}".lstrip("."), "there is no such field. Check its spelling"
         elif missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
             problem = f"`{missing[1]}` is missing or empty. Add it"
+        elif advice := spelling_advice(problem):
+            problem = f"{problem}. {advice}"
         raise fault_in(path, field, f"{problem}.") from None
+
+
+def spelling_advice(fault: str) -> str | None:
+    """How to write the value that a validation error refuses."""
+    return next((advice for wanted, advice in _SPELLINGS if re.match(wanted, fault)), None)
 
 
 def fault_in(path: Path, field: str, problem: str) -> InputError:

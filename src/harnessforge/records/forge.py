@@ -156,6 +156,8 @@ def _as_settings(tables: Mapping[str, Any], where: str) -> Settings:
 
 def _choices(fault: str) -> str:
     """What may stand at the place that a validation error names."""
+    from harnessforge.records.documents import spelling_advice
+
     kind = msgspec.inspect.type_info(Settings)
     for key in "".join(re.findall(r" - at `([\w.]+)", fault)).split("."):
         if isinstance(kind, msgspec.inspect.StructType):
@@ -164,4 +166,4 @@ def _choices(fault: str) -> str:
         return f"The keys here are: {', '.join(field.name for field in kind.fields)}."
     if isinstance(kind, msgspec.inspect.LiteralType):
         return f"Give one of: {', '.join(sorted(map(str, kind.values)))}."
-    return "Correct the value."
+    return f"{spelling_advice(fault) or 'Correct the value'}."
