@@ -12,6 +12,7 @@ from harnessforge.api.rl.server import EnvironmentServer
 from harnessforge.api.run import Ran, load_chains, run
 from harnessforge.errors import PausedError
 from harnessforge.records.forge import Forge
+from harnessforge.report.words import counted
 from harnessforge.rollout.devs.mcp_client import INSTRUCTIONS, TASK, McpClientDev
 from harnessforge.rollout.devs.mcp_tools import serve_tools
 from harnessforge.rollout.tools import tools_for
@@ -53,5 +54,5 @@ def serve_http(forge: Forge, names: Sequence[str] = ()) -> None:
         Environment(forge, names) as environment,
         EnvironmentServer(environment, settings.host, settings.port, token) as server,
     ):
-        log.info("Serving %d milestones at %s", len(environment.tasks()), server.url)
+        log.info("Serving %s at %s", counted(len(environment.tasks()), "milestone"), server.url)
         server.serve_forever()

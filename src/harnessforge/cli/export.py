@@ -29,7 +29,7 @@ def import_(
     solved, failed, unknown = (summary.added.get(status, 0) for status in ("success", "stuck", "unknown"))
     print(f"Imported {solved + failed + unknown} runs: {solved} solved, {failed} not solved, {unknown} with no label.")
     for count, what in (
-        (summary.already_here, "were here already"),
+        (summary.already_here, "were here already, or repeat another run"),
         (summary.relabelled, "were here already, and have a new outcome"),
         (summary.without_agent_step, "have no agent step, and are left out"),
     ):

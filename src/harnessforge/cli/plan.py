@@ -86,6 +86,8 @@ def show(forge: "Forge", planned: "Planned") -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from harnessforge.report.words import counted
+
     plan, funnel = planned.plan, planned.plan.funnel
     table = Table("Id", "Kind", "Lines", "Targets", "Import", "Guards", "Feature", box=None, pad_edge=False)
     for milestone in plan.milestones:
@@ -98,7 +100,7 @@ def show(forge: "Forge", planned: "Planned") -> None:
     Console().print(table)
     if funnel.commits:
         print(
-            f"\n{funnel.commits} commits, {funnel.candidates} candidates, {funnel.tested} tested, "
+            f"\n{counted(funnel.commits, 'commit')}, {counted(funnel.candidates, 'candidate')}, {funnel.tested} tested, "
             f"{funnel.graded} graded. The milestones cover {funnel.covered_lines} of {funnel.graded_lines} graded "
             "source lines."
         )
