@@ -25,6 +25,15 @@ _WANTED = re.compile(
     r"(?<!not )(?<!n't )\b(?:works?|working|behaves|raised|raises|is|are) "
     r"(?:correct(?:ly)?|fixed|(?:as )?(?:expected|intended))"
 )
+_PLEASED = re.compile(
+    r"(?:^|thought:|[.!]\s)\s*(?:(?:great|perfect|excellent|good|correct)[.!]|it (?:passed|works|worked)\b)"
+)
+_OF_THE_FAULT = re.compile(r"reproduc|confirm")
+_REPRODUCED = re.compile(
+    r"\b(?:issue|bug|problem) is (?:reproduced|confirmed)"
+    r"|(?<!not )(?<!n't )\b(?:confirm|reproduce)[sd] the (?:issue|bug|problem|current behavio)"
+    r"(?!.{0,20}(?:fixed|solved|gone))"
+)
 
 
 def opening(answer: Step) -> str:
@@ -39,6 +48,17 @@ def stance_of(answer: Step) -> Stance | None:
     if wanted and not (puzzled and "." not in words[wanted.end() : puzzled.start()]):
         return "wanted"
     return "ignored" if _IGNORED.search(words) else "puzzled" if puzzled else None
+
+
+def is_pleased(answer: Step) -> bool:
+    """The reply welcomes the output, and not for showing the fault that the Dev was after."""
+    words = opening(answer)
+    return bool(_PLEASED.search(words)) and not (_OF_THE_FAULT.search(words) or _PUZZLED.search(words))
+
+
+def sees_the_fault(answer: Step) -> bool:
+    """The reply says that the output shows the task's fault."""
+    return bool(_REPRODUCED.search(opening(answer)))
 
 
 def is_botched_edit(step: Step, run: Run) -> bool:

@@ -88,14 +88,14 @@ class Run(NamedTuple):
             return self.passed == earlier.passed and self.failure > earlier.failure
         if self.subject == earlier.subject and self.passed is not None:
             gained = earlier.passed is None or self.passed > earlier.passed
-            return not gained and (self.failure > earlier.failure or self._shares_message(earlier))
+            return not gained and (self.failure > earlier.failure or self.shares_message(earlier))
         if self.passed is None and earlier.passed is None and self._moved_on(earlier):
             return False
         nested = self.failure < earlier.failure or self.failure > earlier.failure
         if nested and (self.passed is not None or without_noise(self.error) == without_noise(earlier.error)):
             return True
         verdicts = self.failure & earlier.failure if self.passed is None and earlier.passed is None else ()
-        return any(_is_telling(line) and _says_failed(line) for line in verdicts) or self._shares_message(earlier)
+        return any(_is_telling(line) and _says_failed(line) for line in verdicts) or self.shares_message(earlier)
 
     def _moved_on(self, earlier: "Run") -> bool:
         """A script now dies of another exception, whatever its verdict, or one of its failing checks is mended."""
@@ -108,7 +108,7 @@ class Run(NamedTuple):
         checks = frozenset(line for line in earlier.failure if not _is_raised(line) and "debug" not in line.lower())
         return self.subject == earlier.subject and not _messages(checks) <= _messages(self.failure)
 
-    def _shares_message(self, other: "Run") -> bool:
+    def shares_message(self, other: "Run") -> bool:
         """One error may be raised, caught and printed, or relayed by a runner, each time under another heading."""
         return not _messages(self.failure).isdisjoint(_messages(other.failure))
 

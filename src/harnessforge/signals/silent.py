@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
 from harnessforge.signals.actions import names
-from harnessforge.signals.attempts import Changes, Edits, opening
+from harnessforge.signals.attempts import Changes, Edits, opening, sees_the_fault
 from harnessforge.signals.failures import MAX_LINE, MAX_LINES, SAYS_PASSED, Run, run_of, without_noise
 
 _COMPLAINT = re.compile(
@@ -71,7 +71,7 @@ def _lines(output: str) -> tuple[str, ...]:
 
 
 def _wrong(steps: Sequence[Step], outputs: list[_Output], showings: int) -> Iterator[list[_Output]]:
-    """Each stretch of one output that the Dev complains of, or that an edit of source then changes."""
+    """Each stretch of one output that the Dev calls the fault or complains of, or that a fix then changes."""
     stretches = _stretches(outputs)
     for same, following in zip(stretches, [*stretches[1:], None], strict=True):
         if len(same) < showings or not same[0].lines:
@@ -82,7 +82,7 @@ def _wrong(steps: Sequence[Step], outputs: list[_Output], showings: int) -> Iter
         cured = following and following[0].after_fix and not following[0].rewritten and not following[0].failed
         # A complaint after the script has grown may be of its new lines.
         alike = (not now.rewritten or now.lines == before.lines for before, now in pairwise(same))
-        if cured or any(map(_complains, compress(answers[1:], alike))):
+        if cured or sees_the_fault(steps[same[0].place + 1]) or any(map(_complains, compress(answers[1:], alike))):
             yield same
 
 

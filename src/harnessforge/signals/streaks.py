@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from harnessforge.records.steps import Step
 from harnessforge.settings.distill import SignalSettings
 from harnessforge.signals.actions import waits
-from harnessforge.signals.attempts import Changes, Edits, is_botched_edit, stance_of
+from harnessforge.signals.attempts import Changes, Edits, is_botched_edit, is_pleased, stance_of
 from harnessforge.signals.failures import SUBMISSION, Run
 from harnessforge.signals.silent import runs_of
 
@@ -27,6 +27,12 @@ class Showing:
     new_script: bool = False
     answer: Step | None = None
     """The next reply."""
+
+    @property
+    def welcome(self) -> bool:
+        """A script printed an error that the Dev was glad to see. A crash or a failing test is never that."""
+        reported = self.run.passed is None and not self.run.crashed
+        return bool(reported and self.answer and is_pleased(self.answer))
 
 
 @dataclass
@@ -70,11 +76,18 @@ class Streak:
             # A failure that the Dev has put aside stays so, until it wonders about it again.
             aside = stance == "ignored" or (aside and stance != "puzzled")
             # Further scripts that show the task's own fault map it out.
-            if showing.attempt and not aside and not (showing.new_script and self.reproduction):
+            if showing.attempt and not (aside or showing.welcome or (showing.new_script and self.reproduction)):
                 counted.append(showing.turn)
         if len(counted) < settings.stuck_failures or (stance == "wanted" and self.ending == "open"):
             return None
         return counted[settings.stuck_failures - 1]
+
+    def outlives_gain(self, run: Run) -> bool:
+        """More tests pass, yet the error stays. Once only: a Dev that gains run after run is working down a list."""
+        counts = {showing.run.passed for showing in self.showings if showing.run.subject == run.subject}
+        if run.subject == SUBMISSION or run.passed is None or None in counts or len(counts) != 1:
+            return False
+        return run.shares_message(self.showings[0].run)
 
     def came_back(self, run: Run, command: str, turn: int, edits: Edits) -> None:
         last = self.showings[-1]
@@ -144,9 +157,19 @@ class Streaks:
 
     def _goes_on(self, streak: Streak, run: Run) -> bool:
         """Another error starts a new count. Once the Dev is stuck, it only hides the failure that then returns."""
-        if streak.ending != "open" and not streak.stuck_at(self._settings):
-            return False
+        if not streak.stuck_at(self._settings):
+            if streak.ending != "open" or self._showed_another(run, streak):
+                return False
+            if streak.outlives_gain(run):
+                return True
         return run.repeats(streak.run) or run.failure == streak.showings[0].run.failure
+
+    def _showed_another(self, run: Run, streak: Streak) -> bool:
+        """A new script takes a count over, unless it has had an error of its own since."""
+        if run.inline or run.subject in streak.passed:
+            return False
+        later = (other for other in self._live if other.ending == "open" and other.end > streak.end)
+        return any(run.subject in other.passed and not run.repeats(other.run) for other in later)
 
 
 def _covers(run: Run, subject: str) -> bool:

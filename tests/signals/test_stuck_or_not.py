@@ -1,0 +1,94 @@
+"""Runs that are near the line between a loop and ordinary work."""
+
+import pytest
+from support.logs import act, edit, fail, numbered, ok
+
+from harnessforge.settings.distill import SignalSettings
+from harnessforge.signals import Tracker, stuck_segments
+
+
+def loops(*turns):
+    return [segment.failures for segment in stuck_segments(numbered(*turns), SignalSettings())]
+
+
+def crash(name, error):
+    return act(f"python {name}", f'Traceback (most recent call last):\n  File "{name}", line 3\n{error}\n', 1)
+
+
+def write(name):
+    return act(f"cat > {name} <<END\nimport shop\nEND", touched=[name])
+
+
+def suite(*passed):
+    """Runs of seven tests, each followed by an edit. The last test never passes."""
+
+    def run(count):
+        lines = [f"FAILED tests/test_a.py::test_{n} - KeyError: 'rate {n} is unknown'" for n in range(count, 7)]
+        output = ["E       KeyError: no such rate", *lines, f"{7 - count} failed, {count} passed in 0.1s"]
+        return act("pytest -q", "\n".join(output), 1)
+
+    return [turn for count in passed for turn in (run(count), edit())]
+
+
+def test_an_error_that_stays_while_other_tests_come_to_pass_is_a_loop():
+    assert loops(*suite(3, 5, 5), ok(7)) == [(1, 3, 5)]
+    assert loops(*suite(3, 3, 5), ok(7)) == [(1, 3, 5)]
+
+
+def test_gaining_run_after_run_is_no_loop():
+    assert loops(*suite(1, 2, 3, 4, 5, 6), ok(7)) == []
+
+
+def test_a_gain_with_another_error_starts_a_new_count():
+    assert loops(fail("KeyError: no such tax", 3), edit(), *suite(5, 5)) == []
+
+
+def test_a_gain_ends_a_loop_and_restarts_the_mentors_count():
+    steps = numbered(*suite(3, 3, 3, 5))
+    [segment] = stuck_segments(steps, SignalSettings())
+    assert (segment.end, segment.resolved) == (7, True)
+    tracker = Tracker()
+    for step in steps:
+        tracker.add(step)
+    assert tracker.same_failures == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "stuck"),
+    [
+        ("Correct. Next, a negative price.", False),
+        ("Perfect! The message is clear.", False),
+        ("Great! That reproduces it.", True),
+        ("Good. But the refund should have gone through.", True),
+        ("That is not good.", True),
+    ],
+)
+def test_a_printed_error_that_the_dev_welcomes_is_no_failed_attempt(answer, stuck):
+    refused = act("python check.py", "Refund failed: the order is closed")
+    assert bool(loops(refused, edit(text=answer), refused, edit(), refused)) is stuck
+
+
+@pytest.mark.parametrize("shown", [fail(), crash("check.py", "KeyError: no such rate")])
+def test_a_cheerful_word_does_not_excuse_a_crash_or_a_failing_test(shown):
+    assert loops(shown, edit(text="Great! Now the fix."), shown, edit(), shown) == [(1, 3, 5)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "stuck"),
+    [
+        ("The bug is reproduced.", True),
+        ("This confirms the issue: no discount.", True),
+        ("I have not reproduced the issue.", False),
+        ("This confirms the issue is fixed.", False),
+    ],
+)
+def test_a_value_that_the_dev_calls_the_fault_is_a_failure_while_it_stays(answer, stuck):
+    shown = act("python check.py", "total: 90")
+    assert bool(loops(write("check.py"), shown, edit(text=answer), shown, edit(), shown)) is stuck
+
+
+@pytest.mark.parametrize(("between", "stuck"), [("b.py", False), ("c.py", True)])
+def test_a_new_script_that_had_another_error_first_starts_a_new_count(between, stuck):
+    first, last = (crash(name, "KeyError: no such rate") for name in ("a.py", "b.py"))
+    other = [write(between), crash(between, "NameError: cart is not defined")]
+    assert bool(loops(write("a.py"), first, write("a.py"), first, *other, write("b.py"), last)) is stuck
