@@ -170,6 +170,7 @@ SUITE = {
         ("tests/web/conftest.py", ["tests/web/test_web.py"]),
         ("tests/slow/test_slow.py", []),
         ("tests/slow/tests.py", []),
+        ("tests/requirements/prices.txt", []),
         ("tests/test_deleted.py", []),
         ("pkg/core.py", []),
     ],

@@ -191,7 +191,7 @@ def _implicit_users(tree: Tree, path: str, tests: list[str], imported: bool) -> 
     folder, _, name = path.rpartition("/")
     if name in ("conftest.py", "__init__.py"):
         return {test for test in tests if is_within(test, folder)}
-    if imported or _is_named(path, ["test_*.py", "*_test.py", "tests.py"]):
+    if imported or _is_named(path, ["test_*.py", "*_test.py", "tests.py", "requirements/*.txt"]):
         return set()
     while folder and not any(is_within(test, folder) for test in tests):
         folder = folder_of(folder)
