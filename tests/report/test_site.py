@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 from support.archive import Archive
+from support.logs import record, submit
 from support.repos import cli
 
 from harnessforge.api.distill import distill
@@ -252,3 +253,9 @@ def test_advice_on_the_size_of_milestones_comes_from_a_models_work_alone(archive
     assert "Too coarse: big (median 51 turns). Plan again with a lower --max-lines." in overview
     assert "The right size: right (median 15 turns)." in overview
     assert "to judge their size: quit." in overview
+
+
+def test_a_run_that_mixes_origins_is_not_put_down_to_its_first_model(archive):
+    record(archive.forge, "cache/M1/run.1", submit(), seat={"origin": "replayed"})
+    record(archive.forge, "cache/M2/run.1", submit(), model=None, seat={"origin": "scripted"}, status="stuck")
+    assert "run openai/a replayed builtin scripted 1 of 4" in text_of(archive)

@@ -58,6 +58,11 @@ class Strip(NamedTuple):
         return Tally.of(self.rows)
 
     @property
+    def authors(self) -> list[tuple[str, str]]:
+        """Who gave the replies, and their origin. A replay can mix a model's with scripted ones."""
+        return list(dict.fromkeys((row.who, row.origin) for row in self.rows))
+
+    @property
     def repeated(self) -> bool:
         return any(len(tile.rows) > 1 for tile in self.tiles)
 
