@@ -24,10 +24,12 @@ def import_(
     """Read other tools' trajectories: mini-swe-agent, SWE-agent, ATIF, or rows of messages."""
     from harnessforge.api.imports import import_runs
     from harnessforge.records.forge import Forge
+    from harnessforge.report.words import counted
 
     summary = import_runs(Forge(directory), paths, label=label, reports=report or ())
     solved, failed, unknown = (summary.added.get(status, 0) for status in ("success", "stuck", "unknown"))
-    print(f"Imported {solved + failed + unknown} runs: {solved} solved, {failed} not solved, {unknown} with no label.")
+    runs = counted(solved + failed + unknown, "run")
+    print(f"Imported {runs}: {solved} solved, {failed} not solved, {unknown} with no label.")
     for count, what in (
         (summary.already_here, "were here already, or repeat another run"),
         (summary.relabelled, "were here already, and have a new outcome"),

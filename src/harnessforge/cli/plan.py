@@ -100,9 +100,9 @@ def show(forge: "Forge", planned: "Planned") -> None:
     Console().print(table)
     if funnel.commits:
         print(
-            f"\n{counted(funnel.commits, 'commit')}, {counted(funnel.candidates, 'candidate')}, {funnel.tested} tested, "
-            f"{funnel.graded} graded. The milestones cover {funnel.covered_lines} of {funnel.graded_lines} graded "
-            "source lines."
+            f"\n{counted(funnel.commits, 'commit')}, {counted(funnel.candidates, 'candidate')}, "
+            f"{funnel.tested} tested, {funnel.graded} graded. "
+            f"The milestones cover {funnel.covered_lines} of {funnel.graded_lines} graded source lines."
         )
     if reasons := Counter(rejected.reason for rejected in plan.rejected):
         print(f"Rejected: {', '.join(f'{reason} ({count})' for reason, count in reasons.most_common())}.")
