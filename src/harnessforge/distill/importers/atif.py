@@ -1,10 +1,13 @@
 """The Agent Trajectory Interchange Format, as Harbor and `export atif` write it."""
 
+import re
 from collections.abc import Iterator
 
 from harnessforge.distill.importers.chat import call_of, dig, outcome_of, text_of, time_of, tools_of
 from harnessforge.distill.importers.runs import Line, Run
 from harnessforge.records.messages import Json, Message, Usage
+
+_HELP = re.compile(r"<hf:(mentor|verifier|review)\b")
 
 
 def recognises(document: Json) -> bool:
@@ -13,8 +16,11 @@ def recognises(document: Json) -> bool:
 
 def read(document: Json) -> Run:
     agent, extra = document["agent"], document.get("extra") or {}
+    results = (result for step in document["steps"] for result in dig(step, "observation", "results") or ())
+    # An imported run has no field for help, so its rows would pass for unaided.
+    helped = any(_HELP.search(text_of(result.get("content"))) for result in results)
     return Run(
-        lines=[line for step in document["steps"] for line in _lines(step)],
+        lines=[line for step in document["steps"] for line in _lines(step, helped)],
         dev=agent["name"],
         model=agent.get("model_name"),
         tools=tools_of(agent.get("tool_definitions")),
@@ -24,7 +30,7 @@ def read(document: Json) -> Run:
     )
 
 
-def _lines(step: Json) -> Iterator[Line]:
+def _lines(step: Json, helped: bool) -> Iterator[Line]:
     time, metrics = time_of(step.get("timestamp")), step.get("metrics") or {}
     calls = [call_of(c["tool_call_id"], c["function_name"], c.get("arguments")) for c in step.get("tool_calls") or ()]
     yield Line(
@@ -42,7 +48,10 @@ def _lines(step: Json) -> Iterator[Line]:
             cost=metrics.get("cost_usd"),
         ),
         malformed=bool(dig(step, "extra", "malformed")),
-        untrained=bool(step.get("is_copied_context")) or step.get("llm_call_count") == 0,
+        untrained=helped
+        or bool(step.get("is_copied_context"))
+        or step.get("llm_call_count") == 0
+        or dig(step, "extra", "trained") is False,
     )
     for result in dig(step, "observation", "results") or ():
         call_id = result.get("source_call_id")
