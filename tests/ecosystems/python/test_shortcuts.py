@@ -1,13 +1,14 @@
 """What makes a run quicker must not change its results, or show one tree's code to another."""
 
 import itertools
+import time
 
 import pytest
 from support.projects import PYPROJECT, PYTHON
 
 from harnessforge.sandbox.protocol import COMPILED, Snapshot
 
-ATTEMPTS = itertools.count()
+ATTEMPTS = itertools.count(time.time_ns())  # A kept cache must not answer for a run that has to compile.
 STRICT = PYPROJECT + 'filterwarnings = ["error"]\n'
 # It notes each file that is compiled from now on, which `test_compiled` then fails with.
 AUDIT = """
