@@ -200,3 +200,11 @@ def test_a_long_bundle_that_failed_is_halved_and_a_short_one_is_taken_apart(stor
     assert arrange(store, unrelated, min_lines=180, barriers=barriers, wanted=2) == [[0, 1, 2], [3, 4, 5]]
     barriers.take_apart(tuple(unrelated[:3]))
     assert arrange(store, unrelated, min_lines=180, barriers=barriers) == [[0], [1], [2], [3, 4, 5]]
+
+
+def test_a_long_feature_in_one_place_is_kept_beside_coarser_bundles(store):
+    many = {f"app/part_{n}.py": function(f"part_{n}") for n in range(40)} | {"tests/test_parts.py": function("test_it")}
+    units = history(store, {"app/a.py": ""}, ("Split things up", many), feature("Add a pager", "pager", "pager", 400))
+    targets = {unit: [f"{unit.paths('test')[0]}::test_it"] for unit in units}
+    bundler = Bundler(units, Themes(targets), Cutter(store, PYTHON), PlanSettings(), Barriers())
+    assert [len(bundler.arrange(targets, 1, finer=finer).large) for finer in (False, True)] == [1, 2]

@@ -14,6 +14,8 @@ from harnessforge.settings.plan import PlanSettings
 
 UNRELATED = 0.0
 HALVED_FROM = 4
+ALWAYS_ENOUGH = 400
+"""Lines. Such work is often a range's main feature, and is kept even if it is in few places."""
 
 
 def size(units: Iterable[Unit]) -> int:
@@ -63,6 +65,12 @@ class Bundler:
         At each size, unrelated work is joined only if themes alone give too few, and `mixed` allows it. Sizes after
         the first are tried only if `finer` does.
         """
+        found = self._coarsest(graded, wanted, mixed=mixed, finer=finer)
+        if self.settings.min_lines or not finer:
+            return found
+        return found._replace(large=[b for b in found.bundles if b in found.large or size(b) >= ALWAYS_ENOUGH])
+
+    def _coarsest(self, graded: Collection[Unit], wanted: int, *, mixed: bool, finer: bool) -> Arrangement:
         tried = []
         for grain in grains(self.settings)[: None if finer else 1]:
             bundles: set[Bundle] = {(unit,) for unit in graded}
