@@ -4,10 +4,12 @@ import re
 
 from harnessforge.planning.writing.needs import Need
 from harnessforge.planning.writing.notes import Account
-from harnessforge.planning.writing.prose import sentences
+from harnessforge.planning.writing.prose import sentences, topic_words
 from harnessforge.records.plan import Kind
 
-MAX_TITLE_CHARS = 90
+MAX_TITLE_CHARS = 120
+_PIECE = re.compile(r"(?:`[^`]*`|\([^()]*\)|\S)+")
+"""A word, with any code span or bracket that it opens."""
 _LABELS: dict[str, Kind] = {
     **dict.fromkeys(("feat", "enh"), "feature"),
     **dict.fromkeys(("fix", "bug"), "fix"),
@@ -22,14 +24,19 @@ _VERBS: dict[Kind, str] = {
 
 
 def shortened(text: str) -> str:
-    """The first sentence as a title. A long one ends where a clause does."""
-    title = next(iter(sentences(text)), "").replace("`", "").rstrip(".:")
+    """The first sentence as a title. A cut is always marked, since half a sentence may say something else."""
+    sentence = next(iter(sentences(text)), "").rstrip(".:")
+    title = sentence.replace("`", "")
     if len(title) <= MAX_TITLE_CHARS:
         return title
-    clause = re.compile(r"[,;:] | \(| (?:to|so|when|if|instead|that|which|with|by|for) ").search(
-        title, MAX_TITLE_CHARS // 3
-    )
-    return title[: clause.start()] if clause else title
+    kept = ""
+    for piece in _PIECE.finditer(sentence):
+        head = sentence[: piece.end()].replace("`", "")
+        if len(head) >= MAX_TITLE_CHARS:
+            break
+        if topic_words(piece[0]):
+            kept = head
+    return f"{(kept or title[: MAX_TITLE_CHARS - 1]).rstrip(',;:')}…"
 
 
 def kind_of(accounts: list[Account], needs: list[Need], title: str) -> Kind:
