@@ -88,9 +88,9 @@ class Bundler:
             # A bundle that is large enough takes in only its own topic, such as a follow-up fix.
             if (one in large) + (other in large) > (bond is Bond.TOPIC) or not self.barriers.allow(one + other):
                 return
-            if self.themes.bind(one, other, bond):
+            if (closeness := self.themes.closeness(one, other, bond)) is not None:
                 tie_break = sorted([unit.position for unit in bundle] for bundle in (one, other))
-                heapq.heappush(queue, (-round(self.themes.closeness(one, other), 9), tie_break, one, other))
+                heapq.heappush(queue, (-round(closeness, 9), tie_break, one, other))
 
         for pair in combinations(bundles, 2):
             offer(*pair)

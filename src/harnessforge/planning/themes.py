@@ -54,14 +54,11 @@ class Themes:
         self._suggested = {frozenset(pair) for group in suggested for pair in combinations(group, 2)}
         self._pairs: dict[frozenset[Unit], float] = {}
 
-    def closeness(self, one: Sequence[Unit], other: Sequence[Unit]) -> float:
-        """The mean over the pairs of graded units. From 0 for nothing shared, to about 1."""
-        pairs = self._across(one, other)
-        return math.fsum(pairs) / len(pairs)
-
-    def bind(self, one: Sequence[Unit], other: Sequence[Unit], bond: Bond) -> bool:
-        is_linked = bond is not Bond.TOPIC or max(self._across(one, other)) >= ONE_TOPIC
-        return is_linked and self.closeness(one, other) >= bond
+    def closeness(self, one: Sequence[Unit], other: Sequence[Unit], bond: Bond) -> float | None:
+        """The mean over the pairs of graded units, from 0 for nothing shared to about 1. None if `bond` needs more."""
+        pairs = [self._pair(a, b) for a in one for b in other if a in self._vectors and b in self._vectors]
+        mean = math.fsum(pairs) / len(pairs)
+        return mean if mean >= bond and (bond is not Bond.TOPIC or max(pairs) >= ONE_TOPIC) else None
 
     def on_one_topic(self, units: Sequence[Unit]) -> bool:
         """Whether close links lead from each graded unit to every other."""
@@ -72,9 +69,6 @@ class Themes:
             waiting = [other for other in waiting if other not in near]
             reached += near
         return not waiting
-
-    def _across(self, one: Sequence[Unit], other: Sequence[Unit]) -> list[float]:
-        return [self._pair(a, b) for a in one for b in other if a in self._vectors and b in self._vectors]
 
     def _pair(self, one: Unit, other: Unit) -> float:
         pair = frozenset((one, other))
