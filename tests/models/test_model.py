@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from email.utils import formatdate
+from importlib import import_module
 
 import msgspec
 import pytest
@@ -261,6 +262,20 @@ def test_bad_settings_are_refused_before_any_request(settings, words):
     with pytest.raises((InputError, ProviderError), match=words) as caught:
         connect(ModelSettings(**settings))
     assert KEY not in str(caught.value)
+
+
+@both
+def test_an_empty_base_url_is_the_providers_own_service_whatever_the_environment_says(provider, monkeypatch):
+    sdk_default = import_module(provider).Client(api_key=KEY).base_url
+    with Endpoint(["ok"]) as endpoint:
+        monkeypatch.setenv(f"{provider.upper()}_BASE_URL", endpoint.url)
+        unset, empty = (ModelSettings(name=f"{provider}/scripted", base_url=url) for url in (None, ""))
+        assert connect(unset).complete(PROMPT).reply.text == "ok"
+    with pytest.raises(ProviderError, match="needs a key"):
+        connect(empty)
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", KEY)
+    _, client = connect(empty)._transport._connected()  # Makes no request.
+    assert client.base_url == sdk_default
 
 
 @both

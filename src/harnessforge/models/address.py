@@ -11,6 +11,7 @@ from harnessforge.settings.model import ModelSettings
 NO_KEY = "no-key"
 """The SDKs insist on a key, and a local server needs none."""
 ENDPOINT_VARIABLES = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")
+_SERVICES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
 
 def is_loopback(host: str) -> bool:
@@ -28,6 +29,11 @@ class Address:
     """None for the provider's own service."""
     key_env: str
     key: str = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        """Always given to the SDK, which would otherwise take one from the environment."""
+        return self.base_url or _SERVICES[self.provider]
 
     @property
     def local(self) -> bool:
@@ -48,12 +54,13 @@ def address_of(settings: ModelSettings, *, needs_key: bool = True) -> Address:
     if not settings.name:
         raise InputError("No model is named. Give --model openai/NAME or --model anthropic/NAME.")
     provider, _, model = settings.name.partition("/")
-    if provider not in ("openai", "anthropic") or not model.strip():
+    if provider not in _SERVICES or not model.strip():
         raise InputError(
             f"{settings.name!r} is not a model's name. Write anthropic/NAME, "
             "or openai/NAME for any OpenAI-compatible endpoint, with --base-url."
         )
-    base_url = settings.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or None
+    named = os.environ.get(f"{provider.upper()}_BASE_URL") if settings.base_url is None else settings.base_url
+    base_url = named or None
     key_env = settings.key_env or f"{provider.upper()}_API_KEY"
     key = os.environ.get(key_env, "").strip()
     if needs_key and not key and (base_url is None or settings.key_env):

@@ -85,7 +85,7 @@ class Transport:
                     follow_redirects=False, limits=_limits(), **direct if address.local else {}
                 )
                 self._client = self._dialect.client(
-                    api_key=address.key, base_url=address.base_url, max_retries=0, http_client=http
+                    api_key=address.key, base_url=address.url, max_retries=0, http_client=http
                 )
         return sdk, self._client
 

@@ -22,6 +22,7 @@ class ModelSettings(Section, frozen=True):
     name: str | None = None
     """`openai/NAME` or `anthropic/NAME`."""
     base_url: str | None = None
+    """Empty for the provider's own service. By default `OPENAI_BASE_URL` or `ANTHROPIC_BASE_URL`, else that service."""
     key_env: Annotated[str, Meta(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
     """The environment variable that holds the key, in place of the provider's usual one."""
     protocol: Literal["tools", "text"] = "tools"
