@@ -73,14 +73,17 @@ def test_one_url_is_not_given_the_keys_of_two_providers(forge):
             fork(forge.configured(model={"base_url": endpoint.url}))
 
 
-@pytest.mark.parametrize(
-    "turns",
-    [[TRY, TRY, [TRY, SUBMIT]], [TRY, TRY, [TRY, SOLVE["M1"], SUBMIT]]],
-    ids=["refused", "accepted"],
-)
-def test_the_turn_that_ended_an_episode_is_no_fork_point_and_needs_no_endpoint(forge, turns):
-    play(forge.configured(mentor={"policy": "off"}), {"M1": turns})
+def test_the_turn_that_ended_an_episode_is_no_fork_point_and_needs_no_endpoint(forge):
+    play(forge, {"M1": [TRY, TRY, [TRY, SOLVE["M1"], SUBMIT]]})
     assert fork(forge).results == {}
+
+
+def test_a_run_with_no_mentor_gets_no_hint_in_a_fork_either(forge):
+    play(forge.configured(mentor={"policy": "off"}), {"M1": [TRY] * 4})
+    assert fork(forge).results == {}
+    with Endpoint(needs_a_hint, model="other") as endpoint:
+        assert statuses(fork(forge.configured(model=endpoint.settings()))) == {"t0": "stuck"}
+    assert not any("whole cents" in request.text for request in endpoint.requests)
 
 
 def test_an_episode_is_not_forked_once_it_has_tampered(forge):

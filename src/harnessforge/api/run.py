@@ -109,7 +109,8 @@ def fork(
 
     Takes the named chains or else all, and the run of `run.label` or else every run. An episode is continued by the
     model of the settings, or else by its own, at the endpoint that this user gave its run; another model also gets a
-    fork at turn 0. The cost limit covers the forked runs with their forks.
+    fork at turn 0, which is the only fork of a run with no Mentor. The cost limit covers the forked runs with their
+    forks.
     """
     settings = forge.settings
     chains = load_chains(forge, names or forge.chains(), milestones)

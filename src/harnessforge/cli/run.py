@@ -121,7 +121,7 @@ def fork(
         who = forge.settings.run.dev
         print(
             f"Nothing to fork: no finished episode of the {who} Dev, on the plan as it is now, has a stuck point, "
-            "a hint or a failed submission with turns to spare and a hint to give."
+            "a hint or a failed submission with turns to spare and a hint to give. Under --mentor off there is none."
         )
     ran.raise_errors()
 

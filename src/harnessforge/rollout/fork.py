@@ -120,6 +120,9 @@ def has_forks(chain: Chain, parent: Trajectory) -> bool:
 
 def _hinted_points(chain: Chain, parent: Trajectory) -> Iterator[tuple[ForkPoint, Hint]]:
     """The fork points that have turns to spare and a next hint, each with that hint."""
+    if parent.info.mentor == "off":
+        # Such a run is a measurement, and its prompt promises that there are no hints.
+        return
     info, steps, material = parent.info, parent.steps(), cache(partial(hint_material, chain, parent.info))
     last_turn = info.settings["run"]["max_turns"] - MIN_TURNS_LEFT
     for point in fork_points(info.id, steps, chain.forge.settings.signals):
