@@ -278,6 +278,19 @@ def test_openhands_paths_and_exit_codes_are_understood(forge, tmp_path):
     assert [(step.files_touched, step.exit_code) for step in found.steps()] == [(("shapes/area.py",), None), ((), 2)]
 
 
+@pytest.mark.parametrize(
+    ("tool", "kind"),
+    [
+        *((name, "run_test") for name in ("Bash", "execute_bash_command", "run_terminal_cmd", "execute_command")),
+        ("save_note", "other"),
+    ],
+)
+def test_a_shell_is_known_under_any_scaffolds_name_for_it(forge, tmp_path, tool, kind):
+    turn = said("assistant", "", tool_calls=[call("a", tool, command="pytest -q")])
+    [step] = imported(forge, save(tmp_path / "r.json", [*PROMPT, turn, said("tool", "1 passed")])).steps()
+    assert step.action.type == kind
+
+
 def attempt(number, reward, **columns):
     messages = [*PROMPT, shell(f"sed -i s/a/{number}/ area.py") | {"weight": columns.pop("weight", 1)}]
     return {"trajectory_id": f"{TASK}_run{number}", "reward": reward, "messages": messages, **columns}

@@ -8,7 +8,7 @@ from harnessforge.records.messages import Json, ToolCall
 from harnessforge.records.steps import Action, ActionType
 from harnessforge.signals import action_type, paths_named, paths_written
 
-_SHELLS = frozenset({"bash", "execute_bash", "bash_command", "shell", "terminal", "run_shell_command", "exec_command"})
+_SHELL = re.compile(r"bash|shell|terminal|(?:exec|execute|run)_?command", re.IGNORECASE)
 _TYPES: dict[str, ActionType] = {
     **dict.fromkeys(["submit", "finish", "mark_task_complete"], "submit"),
     **dict.fromkeys(["open", "goto", "scroll_up", "scroll_down", "view", "read", "read_file"], "read_file"),
@@ -66,7 +66,7 @@ def _command(command: str) -> Deed:
 
 def _tool(name: str, arguments: Json, call_id: str | None) -> Deed:
     command = arguments.get("command") or arguments.get("cmd") or arguments.get("keystrokes")
-    if name.lower() in _SHELLS and isinstance(command, str):
+    if _SHELL.search(name) and isinstance(command, str):
         return _shell(command, call_id)
     verb = str(command) if name in _EDITORS else name.lower()
     files = [str(arguments[key]) for key in ("path", "file_path", "filename") if key in arguments]
