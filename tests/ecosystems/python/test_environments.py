@@ -55,12 +55,20 @@ def test_a_dependency_that_cannot_be_had_shows_the_log_and_the_setting(bench):
         ({"toolchain": "2.7"}, "toolchain"),
         ({"runner": "nose"}, "runner"),
         ({"packages": ("--index-url=x",)}, "packages"),
+        ({"packages": ("x @ http://127.0.0.1:9/${HOME}/x-1-py3-none-any.whl",)}, "packages"),
+        ({"packages": ("x-1-py3-none-any.whl",)}, "packages"),
         ({"test_cmd": "make && pytest"}, "test_cmd"),
     ],
 )
 def test_a_bad_setting_is_named(bench, given, named):
     with pytest.raises(InputError, match=f"environment.{named}"):
         bench.resolve(needing(bench), **given)
+
+
+def test_a_pin_from_a_proof_cannot_make_the_host_ask_a_url(bench):
+    proved = EnvironmentSpec(toolchain="3.11", packages=("x @ http://127.0.0.1:9/${HOME}/x-1-py3-none-any.whl",))
+    with pytest.raises(InputError, match=r"environment\.setup"):
+        bench.open(needing(bench), proved)
 
 
 def test_a_dependency_cannot_bring_in_a_release_of_the_project(bench):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from harnessforge.ecosystems.python.installation import ENV, HOOK, SHEBANG, site_packages
 from harnessforge.ecosystems.python.interpreters import Interpreter
+from harnessforge.ecosystems.python.requirements import require_from_index
 from harnessforge.ecosystems.python.running import guest_source
 from harnessforge.ecosystems.python.tools import PIP_SHIM, UnreachableError, confined_with_uv, uv
 from harnessforge.ecosystems.tools import built_once, can_confine, cut_outward_links, require_confinement, run
@@ -61,6 +62,7 @@ def _movable(python: Interpreter) -> Path:
 
 def package(pin: str, python: Interpreter, as_of: datetime | None) -> Path:
     def build(folder: Path) -> None:
+        require_from_index([pin])
         install = ["pip", "install", "--no-deps", "--python", str(python.executable)]
         done = uv(*install, "--no-build", "--prefix", str(folder), "--", pin)
         if not done.ok and re.search(

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from harnessforge.ecosystems.python.discovery import django_settings, imported_by_tests, pytest_options, words
 from harnessforge.ecosystems.python.manifests import Declared
 from harnessforge.ecosystems.trees import Tree, table
+from harnessforge.errors import InputError
 
 _FOR_TESTS = re.compile(r"(hatch-|dev-|ci-)?(unit-?)?test(s|ing)?(-(extras?|core|base|common|deps|dev))?|tox")
 _FOR_WORK = re.compile(r"dev|devel|develop|development|ci")
@@ -22,6 +23,7 @@ _CHORES = re.compile(
     r"|ruff|mypy|pyright|isort|black|coveralls|towncrier|bump2?version|pip-tools|uv|hatch|poetry"
     r"|pytest-(sugar|pretty|randomly|random-order|memray|watch|testmon|github-actions-annotate-failures)"
 )
+_ARCHIVE = re.compile(r"\.(whl|zip|tgz|tar(\.\w+)?)$")
 _TOO_HEAVY_TO_GUESS = {"torch", "tensorflow", "jax", "jaxlib", "ray", "pyspark", "vllm", "cupy"}
 _IMPORTED_AS = {
     **{"pyyaml": "yaml", "pillow": "pil", "beautifulsoup4": "bs4", "scikit-learn": "sklearn", "attrs": "attr"},
@@ -45,6 +47,20 @@ class Needs(NamedTuple):
 
 def name_of(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+
+
+def require_from_index(lines: Iterable[str]) -> None:
+    """uv reads these on the host, where it would put the user's variables into a URL, and take a path or an option."""
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            requirement = None
+        if not requirement or requirement.url or not line.isprintable() or _ARCHIVE.search(requirement.name):
+            raise InputError(
+                f"environment.packages: {line!r} is not a requirement such as `pytest<8`. "
+                "Install one from a URL with `pip install` in environment.setup."
+            )
 
 
 def needs(tree: Tree, projects: list[Declared], runner: str) -> Needs:

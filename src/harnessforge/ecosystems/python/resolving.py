@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from packaging.requirements import InvalidRequirement, Requirement
 
 from harnessforge.ecosystems.python import building, commands, discovery, interpreters, layout, manifests, tools
-from harnessforge.ecosystems.python.requirements import Needs, name_of, needs
+from harnessforge.ecosystems.python.requirements import Needs, name_of, needs, require_from_index
 from harnessforge.ecosystems.tools import built_once, can_confine
 from harnessforge.ecosystems.trees import Tree
-from harnessforge.errors import BuildError, InputError
+from harnessforge.errors import BuildError
 from harnessforge.records.files import digest, read_json, write_json
 from harnessforge.settings.environment import EnvironmentSpec
 
@@ -54,6 +53,7 @@ class Answer(NamedTuple):
 
 
 def resolve(tree: Tree, as_of: datetime, given: EnvironmentSpec) -> EnvironmentSpec:
+    require_from_index(given.packages)
     if given.project and given.toolchain and given.as_of and given.runner and all("==" in p for p in given.packages):
         return given
     as_of = given.as_of or as_of
@@ -89,11 +89,6 @@ def _with_runner(tree: Tree, spec: EnvironmentSpec) -> EnvironmentSpec:
 
 
 def _with_given(needed: Needs, packages: tuple[str, ...]) -> Needs:
-    for line in packages:
-        try:
-            Requirement(line)
-        except InvalidRequirement:
-            raise InputError(f"environment.packages: {line!r} is not a requirement such as `pytest<8`.") from None
     names = set(map(name_of, packages))
     locked = tuple(line for line in needed.locked if name_of(line) not in names)
     return Needs((*needed.required, *packages), needed.wanted, locked)
