@@ -191,6 +191,26 @@ def test_a_wrong_value_counts_from_after_the_last_output_that_the_dev_welcomed()
     assert loops(*turns, edit(text="The tax is still 0."), wrong) == [(4, 6, 8)]
 
 
+@pytest.mark.parametrize(("third", "stuck"), [("b\nb\nrate\na", True), ("b\na", False), ("a\nb\nb", False)])
+def test_a_fix_that_only_sorts_lines_or_drops_a_double_changes_the_output(third, stuck):
+    wrong, last = act("python check.py", "b\nb\na"), act("python check.py", third)
+    turns = [write("check.py"), wrong, edit(text="The issue is reproduced."), wrong, edit(), last, read("shop/core.py")]
+    assert bool(loops(*turns)) is stuck
+
+
+@pytest.mark.parametrize(
+    ("answer", "stuck"),
+    [
+        ("The output looks correct now.", False),
+        ("It works (no traceback, but a usage message).", False),
+        ("It works, but the message is wrong.", True),
+    ],
+)
+def test_an_error_that_the_dev_calls_right_in_the_end_was_no_loop(answer, stuck):
+    usage = act("python check.py", "shop: error: a name is required", 2)
+    assert bool(loops(usage, edit(), usage, edit(), usage, edit(text=answer))) is stuck
+
+
 def test_a_reply_is_read_past_the_output_that_it_quotes():
     shown = crash("check.py", "KeyError: no such rate")
     answer = edit(text=f"The output shows:\n```\n{shown.observation * 9}```\nThat is unrelated.")

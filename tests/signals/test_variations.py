@@ -143,6 +143,13 @@ def test_one_failure_may_be_worded_in_two_ways(one, other):
     assert is_loop(one, other, one)
 
 
+@pytest.mark.parametrize("opening", ["ValueError: \n", "ValueError:\n", "E   ValueError: \nE   "])
+def test_a_message_that_starts_on_the_next_line_tells_failures_apart(opening):
+    rate, tax = (crash(f"{opening}there is no such {name}") for name in ("rate", "tax"))
+    assert is_loop(rate, crash("ValueError: there is no such rate"), rate)
+    assert not is_loop(rate, tax, rate)
+
+
 def test_each_run_may_log_something_else_beside_the_failure():
     def run(log):
         return act("go test", f"--- FAIL: TestA (0.00s)\n{log}    a_test.go:9: got 4, want 3\nFAIL\tshop\t0.1s\n", 1)

@@ -33,9 +33,10 @@ _SUPPOSED = re.compile(
     r"|\bmy (?:hypothesis|strategy|logic|theory|guess|suspicion|understanding|analysis) is correct"
 )
 """Words that ask, plan or guess, and so pass no verdict on the output."""
+_BRACKETS = re.compile(r"(?<= )\([^()]*\)")
 _PUZZLED = re.compile(r"\b(?:still|why|again|persists?|wait|strange|weird|however|but)\b")
 _WANTED = re.compile(
-    r"(?<!not )(?<!n't )\b(?:works?|working|behaves|raised|raises|is|are) "
+    r"(?<!not )(?<!n't )\b(?:works?|working|behaves|raised|raises|is|are|looks?) "
     r"(?:correct(?:ly)?|fixed|(?:as )?(?:expected|intended))|\b(?:fix|it) (?:still )?works\b"
 )
 _PLEASED = re.compile(
@@ -62,13 +63,17 @@ def stance_of(answer: Step) -> Stance | None:
 
 @lru_cache(maxsize=256)
 def _stance(words: str) -> Stance | None:
-    claims = _SUPPOSED.sub(lambda found: " " * len(found[0]), words)
-    puzzled, wanted = _PUZZLED.search(words), _WANTED.search(claims)
+    claims = _blanked(_SUPPOSED, words)
+    puzzled, wanted = _PUZZLED.search(_blanked(_BRACKETS, words)), _WANTED.search(claims)
     if _OWNED.search(claims):
         return "puzzled"
     if wanted and not (puzzled and "." not in words[wanted.end() : puzzled.start()]):
         return "wanted"
     return "ignored" if _IGNORED.search(claims) else "puzzled" if puzzled else None
+
+
+def _blanked(pattern: re.Pattern[str], words: str) -> str:
+    return pattern.sub(lambda found: " " * len(found[0]), words)
 
 
 def is_pleased(answer: Step) -> bool:

@@ -23,7 +23,8 @@ MAX_LINES = 40
 MAX_TAIL = 6000
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_LONE_HEADING = re.compile(r"((?:[Ee]rror|[Ee]xception):)\n")
+_LONE_HEADING = re.compile(r":(?:(?<=rror:)|(?<=xception:)) ?\r?\n(?:E +)?(?!Traceback)(?=\S)")
+"""An error whose message starts on the next line."""
 _DIAGNOSTIC = re.compile(r"^[\w./-]+:\d+:\d+: .*", re.MULTILINE)
 _BARE_ASSERT = re.compile(r"^ +(assert .*)\n(?: +[~^]+\n)?AssertionError$", re.MULTILINE)
 _SAYS_FAILED = re.compile(
@@ -67,6 +68,7 @@ def failure_lines(step: Step, started: list[Call]) -> list[str]:
     if status and status.passed and not status.failed and (only_runners or not (step.exit_code or raised)):
         return []
     output = _COLOUR.sub("", step.observation) if "\x1b" in step.observation else step.observation
+    output = _LONE_HEADING.sub(": ", output)
     crashed = bool(step.exit_code or (status and status.failed)) or raised
     # Reading an output in every language is the dearest part of `distill`, so a runner's own language goes first.
     own = runners_of(started[0]) if len(started) == 1 else ()
@@ -96,8 +98,7 @@ def _script_verdict(output: str, crashed: bool) -> list[str]:
     """The lines in which a script says that it failed. A script that exits 0 and ends on a success has passed."""
     if not any(word in output for word in _FAILURE_WORDS):
         return []
-    text = _LONE_HEADING.sub(r"\1 ", output[-MAX_TAIL:])
-    lines = [line[:MAX_LINE] for line in text.splitlines() if line.strip()][-MAX_LINES:]
+    lines = [line[:MAX_LINE] for line in output[-MAX_TAIL:].splitlines() if line.strip()][-MAX_LINES:]
     failed = list(filter(says_failed, filter(_FAILURE_WORD.search, lines)))
     if not failed and "FAIL" in output:
         # Debugging prints may bury the verdict.

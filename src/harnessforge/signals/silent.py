@@ -126,7 +126,7 @@ def _stretches(outputs: list[_Output]) -> list[tuple[list[_Output], _Output | No
     ended: list[tuple[list[_Output], _Output | None]] = []
     going: dict[str, list[_Output]] = {}
     for output in outputs:
-        same = next((one for one in going.values() if one[0].lines and set(one[0].lines) <= set(output.lines)), None)
+        same = next((one for one in going.values() if _holds(output.lines, one[0].lines)), None)
         if output.run.subject in going and going[output.run.subject] is not same:
             ended.append((going.pop(output.run.subject), output))
         if same:
@@ -134,6 +134,12 @@ def _stretches(outputs: list[_Output]) -> list[tuple[list[_Output], _Output | No
         elif not output.run.failure:
             going[output.run.subject] = [output]
     return ended + [(same, None) for same in going.values()]
+
+
+def _holds(lines: tuple[str, ...], earlier: tuple[str, ...]) -> bool:
+    """Every earlier line is there, as often and in its order. A fix may do no more than sort lines, or drop a double."""
+    rest = iter(lines)
+    return bool(earlier) and all(line in rest for line in earlier)
 
 
 def _complains(answer: str, of: _Output, *, grown: bool) -> bool:
