@@ -10,15 +10,34 @@ from typing import NamedTuple
 from harnessforge.ecosystems.node.roles import is_within
 from harnessforge.settings.environment import EnvironmentSpec
 
-RUNNERS = ("vitest", "jest", "mocha")
-# These say which tests there are and how they load. Others, such as coverage or watching, are left out.
-_WITH_VALUE = {"--config", "-c", "--project", "--root", "-r", "--rootDir", "--dir", "--environment", "--env", "--pool"}
-_SWITCHES = {"--globals", "--dom", "--no-threads", "--no-isolate", "--runInBand", "-i", "--no-file-parallelism"}
-_MOCHA_WITH_VALUE = {"--config", "--opts", "--require", "-r", "--file", "--ui", "-u", "--extension", "--compilers"}
-_MOCHA_WITH_VALUE |= {"--global", "--globals", "--ignore", "--exclude", "--timeout", "-t"}
-_MOCHA_SWITCHES = {"--recursive", "--check-leaks", "--exit"}
-_MOCHA_SPEC = re.compile(r"(?!-)(?:.*[/*.].*|tests?)")
-_PROGRAM = re.compile(r"(?:.*/)?_?(vitest|jest|mocha)(?:\.m?js)?")
+
+class _Usage(NamedTuple):
+    """The words of a runner's command that say which tests there are and how they load.
+
+    Others, such as those for coverage or watching, are left out.
+    """
+
+    with_value: Sequence[str]
+    switches: Sequence[str]
+    verb: Sequence[str] = ()
+    takes_specs: bool = False
+
+
+_JEST = _Usage(
+    ("--config", "-c", "--project", "--root", "-r", "--rootDir", "--dir", "--environment", "--env", "--pool"),
+    ("--globals", "--dom", "--no-threads", "--no-isolate", "--runInBand", "-i", "--no-file-parallelism"),
+)
+_MOCHA = _Usage(
+    (
+        *("--config", "--opts", "--require", "-r", "--file", "--ui", "-u", "--extension", "--compilers"),
+        *("--global", "--globals", "--ignore", "--exclude", "--timeout", "-t"),
+    ),
+    ("--recursive", "--check-leaks", "--exit"),
+    takes_specs=True,
+)
+RUNNERS = {"vitest": _JEST._replace(verb=("run",)), "jest": _JEST, "mocha": _MOCHA}
+_SPEC = re.compile(r"(?!-)(?:.*[/*.].*|tests?)")
+_PROGRAM = re.compile(rf"(?:.*/)?_?({'|'.join(RUNNERS)})(?:\.m?js)?")
 
 
 class Suite(NamedTuple):
@@ -32,7 +51,7 @@ class Suite(NamedTuple):
     """Where mocha is told to look for tests. The others have that in their configuration."""
 
     def command(self, files: Sequence[str] = ()) -> str:
-        words = ["npx", self.runner, *["run"] * (self.runner == "vitest"), *self.options]
+        words = ["npx", self.runner, *RUNNERS[self.runner].verb, *self.options]
         words += [posixpath.relpath(path, self.folder) for path in files] or self.specs
         line = " ".join([*(f"{name}={shlex.quote(text)}" for name, text in self.variables.items()), shlex.join(words)])
         return line if self.folder == "." else f"(cd {shlex.quote(self.folder)} && {line})"
@@ -71,12 +90,11 @@ def _suite(folder: str, words: list[str]) -> Suite | None:
     if "node" in words[:at] and (flags := [word for word in words[:at] if word.startswith("--experimental-")]):
         variables["NODE_OPTIONS"] = " ".join([*variables.get("NODE_OPTIONS", "").split(), *flags])
     runner = _PROGRAM.sub(r"\1", words[at])
-    with_value, switches = (_MOCHA_WITH_VALUE, _MOCHA_SWITCHES) if runner == "mocha" else (_WITH_VALUE, _SWITCHES)
-    options, specs = [], []
+    usage, options, specs = RUNNERS[runner], [], []
     for before, word in pairwise(words[at:]):
-        if word in switches or before in with_value or word.partition("=")[0] in with_value:
+        if word in usage.switches or before in usage.with_value or word.partition("=")[0] in usage.with_value:
             options.append(word)
-        elif runner == "mocha" and _MOCHA_SPEC.fullmatch(word) and not re.match(r"--report|-[ROgf]$|--f?grep", before):
+        elif usage.takes_specs and _SPEC.fullmatch(word) and not re.match(r"--report|-[ROgf]$|--f?grep", before):
             specs.append(word)
     return Suite(folder, runner, variables, tuple(options), tuple(specs))
 

@@ -23,7 +23,7 @@ from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import OUTBOX, Sandbox
 from harnessforge.settings.environment import EnvironmentSpec
 
-_MODULES = ("results.cjs", "launch.cjs", "supervisor.cjs")
+_MODULES = ("results.cjs", "runners.cjs", "launch.cjs", "supervisor.cjs")
 _MOST_LOAD, _GRACE_SECONDS = 5, 60
 """The supervisor keeps the time, less what load costs. The sandbox's own limit is for a supervisor that was stopped."""
 _LOADER = """process.on("SIGUSR1", () => {});

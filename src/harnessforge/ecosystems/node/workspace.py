@@ -153,7 +153,8 @@ class Workspace:
         found += [Suite(folder, one) for one in RUNNERS if self.tree.matching(self.path(folder, f"{one}.config.*"))]
         # Beside one of the others, mocha is for tests of another kind, such as those of an editor's extension.
         declared = {*self.dependencies("."), *self.dependencies(folder), *(suite.runner for suite in found)}
-        usual = RUNNERS if declared.isdisjoint(RUNNERS[:-1]) else RUNNERS[:-1]
+        others = RUNNERS.keys() - {"mocha"}
+        usual = others if declared & others else set(RUNNERS)
         return next((suite for suite in found if suite.runner in ([wanted] if wanted else usual)), None)
 
     def needs_build(self) -> bool:

@@ -4,6 +4,7 @@ const crypto = require("crypto");
 const fs = require("fs");
 const os = require("os");
 const path = require("path");
+const RUNNERS = require("./runners.cjs");
 
 const LOG_LENGTH = 4000;
 const START_SECONDS = 20;
@@ -53,14 +54,14 @@ function supervise(command, { cwd, env, key, listen, isOverdue }) {
   });
 }
 
-// The runner as the package's own scripts would find it.
+// The runner's entry in the table, with its program as the package's own scripts would find it.
 function locate({ folder, runner }) {
   const manifest = findUp(path.resolve(folder), `node_modules/${runner}/package.json`);
   if (!manifest) return undefined;
   const { bin, version } = JSON.parse(fs.readFileSync(manifest, "utf8"));
-  // Mocha's usual program may start a second process, which would not get the reporter's channel.
-  const program = path.join(path.dirname(fs.realpathSync(manifest)), bin._mocha || bin[runner] || bin);
-  return { program, major: parseInt(version, 10) };
+  const kind = RUNNERS[runner];
+  const program = path.join(path.dirname(fs.realpathSync(manifest)), bin[kind.bin] || bin[runner] || bin);
+  return { ...kind, program, major: parseInt(version, 10) };
 }
 
 function findUp(folder, name) {
@@ -68,35 +69,8 @@ function findUp(folder, name) {
   return folder === "/" ? undefined : findUp(path.dirname(folder), name);
 }
 
-// The reporter is required first, so that it has the key before any set-up file runs. Mocha refuses to run with no
-// file, so the reporter is named as one too.
-function mochaArguments(suite, files, reporter, pattern, seconds) {
-  const own = ["--reporter", reporter, "--timeout", `${seconds * 1000}`, ...(suite.major >= 8 ? ["--no-parallel"] : [])];
-  const chosen = [...(pattern ? ["--grep", pattern] : []), reporter, ...files.map((file) => path.resolve(file))];
-  return ["--require", reporter, ...suite.options, ...own, ...chosen];
-}
-
-function argumentsFor(suite, files, reporter, pattern, seconds) {
-  if (suite.runner === "mocha") return mochaArguments(suite, files, reporter, pattern, seconds);
-  const limit =
-    suite.major >= (suite.runner === "jest" ? 25 : 1) ? [`--testTimeout=${seconds * 1000}`, "--bail=0"] : [];
-  const options = [
-    ...suite.options,
-    ...limit,
-    "--passWithNoTests",
-    ...(pattern ? [`--testNamePattern=${pattern}`] : []),
-  ];
-  if (suite.runner === "jest") {
-    const own = ["--ci", "--coverage=false", "--watchman=false", `--reporters=${reporter}`];
-    return [...options, ...own, "--runTestsByPath", ...files.map((file) => path.resolve(file))];
-  }
-  const extras = suite.major >= 1 ? ["--coverage.enabled=false", "--typecheck.enabled=false"] : [];
-  const own = ["--allowOnly", `--reporter=${reporter}`, ...extras];
-  return ["run", ...files.map((file) => path.relative(suite.folder, file).replace(/^-/, "./-")), ...options, ...own];
-}
-
 // The reporter is written anew each time, since the last run's tests could have changed it.
-function writeReporter(runner, { reporter, mocha }) {
+function writeReporter(name, { reporter, mocha }) {
   const folder = path.join(fs.mkdtempSync(path.join(os.tmpdir(), "run-")), "node_modules");
   fs.mkdirSync(folder);
   fs.writeFileSync(path.join(folder, "reporter.cjs"), reporter);
@@ -105,7 +79,7 @@ function writeReporter(runner, { reporter, mocha }) {
     path.join(folder, "reporter.mjs"),
     'import Reporter from "./reporter.cjs";\nexport default Reporter;',
   );
-  return path.join(folder, { jest: "reporter.cjs", vitest: "reporter.mjs", mocha: "mocha.js" }[runner]);
+  return path.join(folder, name);
 }
 
 // Gives `results` (for each file, those of each project), `ended`, `error`, `overdue`, `forged` and `log`.
@@ -122,10 +96,10 @@ async function launch(job, suite, files, pattern) {
     if (message.end) Object.assign(found, { ended: true, error: message.error });
     return found.ended;
   };
-  const reporter = writeReporter(suite.runner, job);
+  const reporter = writeReporter(suite.reporter, job);
   const programs = [suite.folder, "."].map((folder) => path.resolve(folder, "node_modules/.bin"));
   const how = await supervise(
-    [process.execPath, suite.program, ...argumentsFor(suite, files, reporter, pattern, job.test_timeout)],
+    [process.execPath, suite.program, ...suite.argumentsFor(suite, { files, reporter, pattern, seconds: job.test_timeout })],
     {
       cwd: suite.folder,
       env: { ...process.env, CI: "true", PATH: [...programs, process.env.PATH].join(":"), ...suite.variables },

@@ -10,9 +10,7 @@ const read = (file) => (fs.existsSync(file) && fs.statSync(file).isFile() ? fs.r
 const escaped = (title) => title.replace(/[^\w ]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 const nameOf = ({ titles }) => `(?:^| )${titles.map(escaped).join("(?: | > )")}$`;
 const firstError = (log) => (/^.*(?:Error|error|ERR_).*$/m.exec(log) || [""])[0];
-// Mocha has no event for a file that does not load. It prints the error and ends.
-const whyItEnded = ({ runner }, log) =>
-  (runner === "mocha" && (/\b\w*Error(?: \[\w+\])?: .*/.exec(log) || [])[0]) || "it ends the process as it loads";
+const whyItEnded = ({ loadError }, log) => ((loadError && loadError.exec(log)) || ["it ends the process as it loads"])[0];
 
 class Supervisor {
   constructor(job) {
@@ -80,7 +78,7 @@ class Supervisor {
       return [];
     }
     if (this.isLate) return [];
-    if (!ended && !overdue && !results.size && !(await this.launch(suite, suite.runner === "mocha" ? [] : [".no.test.js"])).ended) {
+    if (!ended && !overdue && !results.size && !(await this.launch(suite, suite.noTests)).ended) {
       this.fail(rest, `the test runner could not start: ${firstError(log)}`);
       return [];
     }
@@ -91,7 +89,7 @@ class Supervisor {
     const listing = await this.launch(suite, [file], NO_TEST);
     const projects = Object.values(listing.results.get(file) || {});
     const listed = projects.find(({ error }) => error) || projects[0];
-    if (!listed && listing.ended && suite.runner === "mocha") return this.leaveOut(file, "it has no test");
+    if (!listed && listing.ended && suite.skipsEmpty) return this.leaveOut(file, "it has no test");
     if (!listed) return this.fail([file], listing.overdue ? "it hangs as it loads" : whyItEnded(suite, listing.log));
     const ids = idsOf(file, listed.tests, this.sources.get(file));
     listed.tests.forEach((test, index) => (test.index = index));
