@@ -16,7 +16,7 @@ from harnessforge.ecosystems.node.running import guest_source
 from harnessforge.ecosystems.node.versions import DEFAULT, NODE, Toolchain, installed
 from harnessforge.ecosystems.recipes import ENV, write_files
 from harnessforge.ecosystems.tools import built_once, confined, require_confinement, run
-from harnessforge.errors import BuildError
+from harnessforge.errors import BuildError, InputError
 from harnessforge.records.files import digest
 from harnessforge.settings.environment import EnvironmentSpec, Project
 
@@ -41,6 +41,7 @@ _PROGRAMS = {
     "pnpm": "pnpm/bin/pnpm.cjs",
     "yarn": "yarn/bin/yarn.js",
 }
+_FROM_REGISTRY = re.compile(r"(?:@\w[\w.-]*/)?\w[\w.-]*(?:@(?!\.)[\w.+^~<>=*| -]+)?(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)")
 _PASSED = ("NODE_EXTRA_CA_CERTS",)
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,12 @@ def npm_for(toolchain: str) -> str:
 
 
 def tools_of(spec: EnvironmentSpec) -> list[str]:
+    # They are installed on the host, where npm 10 runs a git repository's `prepare` script despite --ignore-scripts.
+    if others := [package for package in spec.packages if not _FROM_REGISTRY.fullmatch(package)]:
+        raise InputError(
+            f"environment.packages: {others[0]!r} is not a package of the registry. Write it as name@version, "
+            "or install it in environment.setup."
+        )
     return sorted({npm_for(spec.toolchain or DEFAULT), *spec.packages})
 
 
