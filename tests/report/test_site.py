@@ -111,7 +111,7 @@ def test_the_overview_and_its_summary_quote_the_manifest(full):
     assert f"Useful tasks {manifest.useful_tasks} of" in overview
     assert f"| Useful tasks | {manifest.useful_tasks} |" in summary
     assert "0% → 100% 1 fork point +100 pts" in overview
-    assert "+100 pts (0% to 100%, 1 fork point)" in summary
+    assert "+100 pts for openai/run (0% to 100%, 1 fork point)" in summary
     assert len(manifest.go_no_go) == 4
     assert all(criterion.text in overview for criterion in manifest.go_no_go)
     assert "not yet distilled" not in overview

@@ -54,7 +54,8 @@ def print_manifest(manifest: "Manifest", root: Path) -> None:
             print(f"{'':<16}dropped: {', '.join(f'{count} {reason}' for reason, count in tally.dropped.items())}")
     for worth in manifest.hint_worth:
         rates = f"{worth.pass_rate_with:.0%} pass with it, {worth.pass_rate_without:.0%} without"
-        print(f"Hint L{worth.level}: {rates} ({worth.with_hint + worth.without_hint} forks)")
+        whose = f" for {worth.model}" if worth.model else ""
+        print(f"Hint L{worth.level}{whose}: {rates} ({worth.with_hint + worth.without_hint} forks)")
     for warning in manifest.warnings:
         print(f"warning: {warning}", file=sys.stderr)
 

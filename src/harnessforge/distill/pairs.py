@@ -108,37 +108,41 @@ def _corrections(case: Case, progress: Progress) -> Iterator[Candidate]:
 
 
 def worth_by_point(cases: Iterable[Case]) -> list[HintWorth]:
-    """Each fork point that has finished samples of one model on both sides."""
+    """Each fork point that has finished samples of one model on both sides, once for each such model."""
     points = []
     for group in grouped(cases, lambda case: (_state(case), case.facts.model)).values():
         arms, fork = grouped(group, _fork_hint), group[0].facts.parent
         if fork and (without := arms.pop(0, None)):
             for level, hinted in sorted(arms.items()):
                 rates = _pass_rate(hinted), _pass_rate(without)
-                points.append(_worth(level, 1, len(hinted), len(without), *rates))
+                points.append(_worth(level, group[0].facts.model, 1, len(hinted), len(without), *rates))
                 points[-1].episode, points[-1].turn = fork.episode, fork.turn
     return points
 
 
 def worth_by_level(points: Sequence[HintWorth]) -> list[HintWorth]:
-    """Each point counts once, however many samples it has."""
-    levels = ([point for point in points if point.level == level] for level in sorted({p.level for p in points}))
+    """Each point counts once, however many samples it has. A hint that saves one model is wasted on another."""
+    in_order = sorted(points, key=lambda point: (point.level, point.model or ""))
     return [
         _worth(
-            same[0].level,
+            level,
+            model,
             len(same),
             sum(point.with_hint for point in same),
             sum(point.without_hint for point in same),
             fmean(point.pass_rate_with for point in same),
             fmean(point.pass_rate_without for point in same),
         )
-        for same in levels
+        for (level, model), same in grouped(in_order, lambda point: (point.level, point.model)).items()
     ]
 
 
-def _worth(level: int, points: int, hinted: int, unhinted: int, rate_with: float, rate_without: float) -> HintWorth:
+def _worth(
+    level: int, model: str | None, points: int, hinted: int, unhinted: int, rate_with: float, rate_without: float
+) -> HintWorth:
     return HintWorth(
         level=level,
+        model=model,
         points=points,
         with_hint=hinted,
         without_hint=unhinted,

@@ -102,6 +102,7 @@ class Difficulty(Struct, frozen=True, kw_only=True):
     episodes: int = 0
     pass_rate: float | None = None
     unaided_pass_rate: float | None = None
+    """Of the episodes that were not handed a hint at a fork."""
     median_turns: float | None = None
     """Of the successes."""
     lowest_hint_level: int | None = None

@@ -99,9 +99,11 @@ class Tally(Struct, kw_only=True):
 
 
 class HintWorth(Struct, kw_only=True):
-    """Forks with and without one hint level, at the points that have both."""
+    """One model's forks with and without one hint level, at the points that have both."""
 
     level: int
+    model: str | None = None
+    """The model that went on from the points."""
     points: int
     with_hint: int
     without_hint: int
@@ -175,7 +177,7 @@ class Manifest(Record, kw_only=True):
     """The milestones that `exclude_commits` keeps out, as NAME/MILESTONE."""
     repos: list[RepoSummary] = []
     hint_worth: list[HintWorth] = []
-    """By level."""
+    """By level and model."""
     fork_points: list[HintWorth] = []
     ablations: list[Ablation] = []
     go_no_go: list[Criterion] = []

@@ -30,7 +30,8 @@ class Level(NamedTuple):
     released: int
     solved: int
     """Attempts solved with this as their highest hint."""
-    worth: HintWorth | None
+    worth: list[HintWorth]
+    """To each model that was forked."""
 
 
 class Stage(NamedTuple):
@@ -138,9 +139,9 @@ class Overview:
     def levels(self) -> list[Level]:
         released = Counter(level for row in self.measured for level in row.hints)
         solved = Counter(row.hint_level for row in self.measured if row.solved)
-        worth = {found.level: found for found in self.manifest.hint_worth} if self.manifest else {}
+        worth = grouped(self.manifest.hint_worth if self.manifest else (), lambda found: found.level)
         shown = sorted({1, 2, 3, 4, *released, *worth})
-        return [Level(level, released[level], solved[level], worth.get(level)) for level in shown]
+        return [Level(level, released[level], solved[level], worth.get(level, [])) for level in shown]
 
     @property
     def dropped(self) -> list[tuple[str, str, int]]:

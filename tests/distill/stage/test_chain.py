@@ -110,6 +110,16 @@ def test_a_stuck_point_is_a_task_that_starts_from_its_snapshot(distilled):
     assert "rate_2 = 2" in Store(forge.store_path("shop")).text(card.snapshot, "shop/__init__.py")
 
 
+def test_a_hint_that_a_fork_was_handed_does_not_make_its_stuck_point_harder(tmp_path):
+    forge = shop_forge(tmp_path / "forge", changes={"M1": CHANGES["M1"]}, fork={"samples": 1})
+    play(forge, {"M1": [f"{junk}; {CHECK}" for junk in JUNK]})
+    with Endpoint(lambda request: bash(SOLVE["M1"]) if request.turn == 4 else submit(), model="script") as endpoint:
+        fork(forge.configured(model=endpoint.settings())).raise_errors()
+    distill(forge)
+    found = cards_of(forge)["M1", "stuck_point"].difficulty
+    assert (found.episodes, found.unaided_pass_rate, found.level) == (3, 0.5, 1)
+
+
 def test_reverted_work_is_a_negative_sample_and_not_trained(distilled):
     forge, _ = distilled
     [dead_end] = read_sft(forge, "dead_ends")

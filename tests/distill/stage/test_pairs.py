@@ -4,6 +4,7 @@ import pytest
 from support.logs import act, commands, edit, fail, ok, read, record, submit
 
 from harnessforge.api.distill import distill
+from harnessforge.api.report import report
 from harnessforge.records.conversation import conversation
 from harnessforge.records.datasets import read_dpo
 from harnessforge.records.episode import ForkPoint
@@ -99,6 +100,18 @@ def test_a_fork_pairs_the_hinted_side_without_its_hint_and_measures_the_hint(for
     assert manifest.dpo.dropped["duplicate"] == 1
     [worth] = manifest.hint_worth
     assert (worth.level, worth.with_hint, worth.pass_rate_with, worth.pass_rate_without, worth.worth) == (2, 2, 1, 0, 1)
+
+
+def test_a_hints_worth_is_each_models_own(forge):
+    for model, unhinted in (("weak", "stuck"), ("strong", "success")):
+        for level, status in ((2, "success"), (None, unhinted)):
+            point = ForkPoint(episode="shop/M1/a", turn=1, reason="hint", hint_level=level)
+            turns = [fail(hint=level and (level, HINT)), edit(code=status), submit()]
+            record(forge, f"shop/M1/a.{model}-{level}", *turns, status=status, model=f"openai/{model}", parent=point)
+    found = [(worth.model, worth.points, worth.worth) for worth in distill(forge).hint_worth]
+    assert found == [("openai/strong", 1, 0), ("openai/weak", 1, 1)]
+    summary = report(forge).with_name("summary.md").read_text()
+    assert "for openai/strong (100% to 100%, 1 fork point); +100 pts for openai/weak" in summary
 
 
 LEANING = [
