@@ -137,8 +137,8 @@ def test_the_mentor_sends_the_devs_gateway_the_key_that_is_meant_for_it(tmp_path
     monkeypatch.setenv("OPENAI_API_KEY", "for-the-provider")
     monkeypatch.setenv("GATEWAY_KEY", "for-the-gateway")
     model = {"name": "openai/small", "base_url": "http://127.0.0.1:9/v1", "key_env": "GATEWAY_KEY"}
-    settings = Forge(tmp_path, model=model, mentor={"model": "openai/large"}).settings
-    assert mentor_model(settings).address.key == "for-the-gateway"
+    forge = Forge(tmp_path, model=model, mentor={"model": "openai/large"})
+    assert mentor_model(forge).address.key == "for-the-gateway"
 
 
 def test_a_replayed_run_runs_its_commands_and_grading_again(tmp_path):

@@ -1,7 +1,10 @@
+import subprocess
+
 import pytest
 
 from harnessforge.errors import InputError
 from harnessforge.records.forge import Forge
+from harnessforge.records.store import Store
 
 SETTINGS = '[run]\nmax_turns = 7\nlabel = "第一"\n'
 
@@ -68,6 +71,33 @@ def test_no_key_goes_to_the_endpoint_of_another_providers_model(tmp_path):
     for url, key_env in [("", None), ("http://127.0.0.1:9000", None), ("http://127.0.0.1:8000/v1", "HY3_KEY")]:
         model = Forge(tmp_path, model={"name": "anthropic/claude", "base_url": url}).settings.model
         assert (model.base_url, model.key_env) == (url, key_env)
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("config", "[diff]\n\texternal = program\n"),
+        ("config", "[core] sshCommand = program\n"),
+        ("config", "[gc]\nrecentObjectsHook = program\n"),
+        ("config", "[include]\npath = more\n"),
+        ("hooks/reference-transaction", "#!/bin/sh\n"),
+        ("commondir", "../other\n"),
+    ],
+)
+def test_a_store_that_could_make_git_run_a_program_is_refused(tmp_path, file, text):
+    store = Store(Forge(tmp_path).store_path("shop"), create=True)
+    with (store.path / file).open("a") as changed:
+        changed.write(text)
+    with pytest.raises(InputError, match=f"shop.git/{file}"):
+        Forge(tmp_path).store_path("shop")
+
+
+def test_a_store_that_git_cloned_on_another_system_opens(tmp_path):
+    first, clone = Store(tmp_path / "first.git", create=True), tmp_path / "repos/shop.git"
+    options = ["-c", "core.ignorecase=true", "-c", "core.precomposeunicode=true", "-c", "core.symlinks=false"]
+    subprocess.run(["git", "clone", "-q", "--mirror", *options, first.path, clone], check=True)
+    (clone / "config").write_bytes((clone / "config").read_bytes().replace(b"\n", b"\r\n"))
+    assert Store(Forge(tmp_path).store_path("shop")).repo.is_bare
 
 
 def test_a_file_managers_copy_of_a_plan_is_no_chain(tmp_path):

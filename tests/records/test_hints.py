@@ -1,6 +1,7 @@
 import pytest
 
 from harnessforge.errors import InputError
+from harnessforge.records.files import write_bytes
 from harnessforge.records.forge import Forge
 from harnessforge.records.hints import HintText, read_hints
 from harnessforge.records.plan import HintSources, Milestone
@@ -27,6 +28,16 @@ def test_texts_in_the_plan_and_files_beside_it_are_read_once_each(tmp_path):
 
 def test_deleting_a_file_removes_its_hint(tmp_path):
     assert hints(tmp_path, {}, issue_body="L1-docs.md", pr_files=["L3-diff.md"]) == []
+
+
+@pytest.mark.parametrize("linked", ["net/M1/L1-notes.md", "net/M1", "net"])
+def test_no_file_from_outside_the_forge_becomes_a_hint(tmp_path, linked):
+    write_bytes(tmp_path / "home/net/M1/L1-notes.md", b"private")
+    link = tmp_path / "forge/hint_sources" / linked
+    link.parent.mkdir(parents=True)
+    link.symlink_to(tmp_path / "home" / linked)
+    with pytest.raises(InputError, match="leads out of"):
+        read_hints(Forge(tmp_path / "forge"), "net", Milestone(id="M1", description="", verify_commit=""))
 
 
 def test_a_file_with_no_level_is_refused(tmp_path):

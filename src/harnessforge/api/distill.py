@@ -56,12 +56,12 @@ def probe(forge: Forge, name: str) -> list[Finding]:
 
     A milestone that has its answer is not asked again. The next `distill` uses the findings as evidence.
     """
-    from harnessforge.models import connect
+    from harnessforge.models import model_of
 
     plan = read_plan(forge, name)
     for milestone in plan.milestones:
         read_proof(forge, name, plan, milestone)
-    model, plans, saving = connect(forge.settings.model), Plans(forge), threading.Lock()
+    model, plans, saving = model_of(forge), Plans(forge), threading.Lock()
     works = [plans.works[name, milestone.id] for milestone in plan.milestones]
     path = probe_path(forge, name, model.name)
     with forge.lock(f"probe {name}"):

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from harnessforge.ecosystems.python import interpreters, tools
 from harnessforge.errors import BuildError, ForgeError, GitError, SandboxError
-from harnessforge.models import connect
+from harnessforge.models import model_of
 from harnessforge.records.forge import Forge
 from harnessforge.records.store import EMPTY_TREE, Store
 from harnessforge.sandbox import Sandboxes
@@ -105,6 +105,7 @@ class _System:
 
 
 def _sandbox(forge: Forge) -> _Finding:
+    forge.trust.require("sandbox.kind")
     sandboxes = Sandboxes(forge.settings.sandbox)
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder, "doctor.git"), create=True)
@@ -126,5 +127,5 @@ def _model(forge: Forge) -> _Finding:
         return "ok", "none is set; give --model to check an endpoint"
     if not settings.check:
         return "warning", f"{settings.name} was not asked, since model.check is off"
-    connect(settings).check()
+    model_of(forge).check()
     return "ok", f"{settings.name} answers"

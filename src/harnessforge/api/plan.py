@@ -94,9 +94,9 @@ def check(forge: Forge, name: str) -> Planned:
 def _mine(files: ChainFiles, source: Source, scope: Scope, request: str, force: bool) -> None:
     forge, store = files.forge, source.store
     if forge.settings.model.name:
-        from harnessforge.models import connect
+        from harnessforge.models import model_of
 
-        connect(forge.settings.model).check()
+        model_of(forge).check()
     ecosystem = detect_ecosystem(store, scope.last)
     grader = Grader.for_chain(forge, source.name, ecosystem.language)
     mined = Planner(grader, Writer(forge, store, ecosystem, source.github), forge.settings, scope).mine()

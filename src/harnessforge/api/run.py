@@ -70,7 +70,7 @@ def run(
     chains = load_chains(forge, names, milestones)
     dev, from_settings = dev or make_dev(forge), not dev
     dev.check()
-    if model := mentor_model(settings):
+    if model := mentor_model(forge):
         model.check()
 
     def own() -> list[Trajectory]:
@@ -226,6 +226,9 @@ def _runner(forge: Forge, supervisor: Supervisor, ray: str | None) -> AbstractCo
         return nullcontext(Runner(supervisor, 1 if supervisor.person else forge.settings.run.jobs))
     if forge.settings.run.dev == "replay":
         raise InputError("The replay Dev reads its replies from this machine. Run it without --ray.")
+    # The nodes have keys of their own, and take these as the user's word.
+    for key in ("model.base_url", "model.key_env", "mentor.base_url", "sandbox.kind"):
+        forge.trust.require(key)
     from harnessforge.rollout.cluster.driver import ray_runner
 
     return ray_runner(ray, supervisor, forge.settings)

@@ -1,4 +1,4 @@
-"""The command that checks the machine."""
+"""The commands that set a machine up."""
 
 from typer import Exit, Typer
 
@@ -20,3 +20,15 @@ def doctor(
         print(f"{level:8} {name:9} " + detail.replace("\n", "\n" + " " * 19))
     if any(check.level == "failed" for check in checks):
         raise Exit(1)
+
+
+@commands.command()
+def trust(directory: Dir = DEFAULT_DIR) -> None:
+    """Let harnessforge.toml say where your keys go and what runs here."""
+    from harnessforge.api import trust as api
+    from harnessforge.records.forge import Forge
+
+    lines = api.trust(Forge(directory))
+    print("Trusted, until one of these lines changes:" if lines else "No line of harnessforge.toml needs trust.")
+    for line in lines:
+        print(f"  {line}")

@@ -41,6 +41,11 @@ class Address:
         return is_loopback(host) or host == "0.0.0.0"
 
     @property
+    def has_secret(self) -> bool:
+        """The SDKs also send the headers of a variable, which is where a gateway's key often stands."""
+        return self.key != NO_KEY or bool(os.environ.get(f"{self.provider.upper()}_CUSTOM_HEADERS"))
+
+    @property
     def place(self) -> str:
         """For messages."""
         return self.base_url.partition("?")[0] if self.base_url else f"{self.provider}'s service"
@@ -48,6 +53,10 @@ class Address:
     def without_key(self, text: str) -> str:
         """Servers quote a wrong key in their refusal."""
         return text if self.key == NO_KEY else text.replace(self.key, "[key]")
+
+
+def endpoint_variable(provider: str) -> str:
+    return os.environ.get(f"{provider.upper()}_BASE_URL", "")
 
 
 def address_of(settings: ModelSettings, *, needs_key: bool = True) -> Address:
@@ -59,8 +68,7 @@ def address_of(settings: ModelSettings, *, needs_key: bool = True) -> Address:
             f"{settings.name!r} is not a model's name. Write anthropic/NAME, "
             "or openai/NAME for any OpenAI-compatible endpoint, with --base-url."
         )
-    named = os.environ.get(f"{provider.upper()}_BASE_URL") if settings.base_url is None else settings.base_url
-    base_url = named or None
+    base_url = (endpoint_variable(provider) if settings.base_url is None else settings.base_url) or None
     key_env = settings.key_env or f"{provider.upper()}_API_KEY"
     key = os.environ.get(key_env, "").strip()
     if needs_key and not key and (base_url is None or settings.key_env):

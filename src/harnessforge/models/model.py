@@ -11,12 +11,13 @@ from typing import TypeVar
 import msgspec
 
 from harnessforge.errors import ContextFullError, InputError, ProviderError
-from harnessforge.models.address import address_of
+from harnessforge.models.address import address_of, endpoint_variable
 from harnessforge.models.anthropic_messages import AnthropicMessages
 from harnessforge.models.dialect import Completion, Dialect
 from harnessforge.models.openai_chat import OpenAIChat
 from harnessforge.models.pricing import Pricing
 from harnessforge.models.transport import RequestError, Transport
+from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Json, Message, Tool
 from harnessforge.settings.model import ModelSettings
 
@@ -160,5 +161,16 @@ class Model:
 
 
 def connect(settings: ModelSettings) -> Model:
-    """The model that the settings name. No request is made yet."""
+    """The model that the settings name. No request is made yet. For a forge's settings, use `model_of`."""
     return Model(settings)
+
+
+def model_of(forge: Forge, settings: ModelSettings | None = None, url_setting: str = "model.base_url") -> Model:
+    """The forge's model, or one made of its settings. No key is sent on the word of an untrusted file."""
+    settings = settings or forge.settings.model
+    if settings.key_env:
+        forge.trust.require("model.key_env")
+    model = Model(settings)
+    if model.address.has_secret and (settings.base_url or "") != endpoint_variable(model.address.provider):
+        forge.trust.require(url_setting)
+    return model

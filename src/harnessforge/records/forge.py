@@ -12,7 +12,9 @@ import msgspec.inspect
 
 from harnessforge.errors import BusyError, InputError
 from harnessforge.records.files import user_path
+from harnessforge.records.foreign import check_links, check_store
 from harnessforge.settings import Settings
+from harnessforge.settings.trust import Trust
 
 _NAME = re.compile(r"(?!.*\.\.)\w[\w.+-]{0,99}")
 
@@ -42,27 +44,29 @@ class Forge:
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root} is a file. Give a directory with --dir.")
         self._overrides = {section: _given(values) for section, values in overrides.items()}
-        self.settings = self._load_settings()
+        self.settings, self.trust = self._load_settings()
 
     def configured(self, **overrides: Mapping[str, Any]) -> "Forge":
         """The same directory with further overrides."""
         merged = {section: self._overrides.get(section, {}) | _given(values) for section, values in overrides.items()}
         return Forge(self.root, **{**self._overrides, **merged})
 
-    def _load_settings(self) -> Settings:
-        path, tables = self.root / "harnessforge.toml", {}
+    def _load_settings(self) -> tuple[Settings, Trust]:
+        path, filed, tables = self.root / "harnessforge.toml", {}, {}
         if path.exists():
             from harnessforge.records.documents import read_toml
 
-            tables = read_toml(path)
-            _as_settings(tables, str(path))
-            tables["model"] = _still_holding(tables.get("model", {}), self._overrides.get("model", {}), path)
+            filed = read_toml(path)
+            _as_settings(filed, str(path))
+            tables = filed | {"model": _still_holding(filed.get("model", {}), self._overrides.get("model", {}), path)}
         for section, values in self._overrides.items():
             tables[section] = {**tables.get(section, {}), **values}
-        return _as_settings(tables, "An option is not valid")
+        return _as_settings(tables, "An option is not valid"), Trust(path, filed, tables, self._overrides)
 
     def store_path(self, name: str) -> Path:
-        return self.root / "repos" / f"{checked_name(name, 'chain name')}.git"
+        """Refuses a store that could make git run a program."""
+        check_store(path := self.root / "repos" / f"{checked_name(name, 'chain name')}.git")
+        return path
 
     def plan_path(self, name: str) -> Path:
         return self.root / "milestones" / f"{checked_name(name, 'chain name')}.yaml"
@@ -74,7 +78,9 @@ class Forge:
         return self.root / "dockerfiles" / name / "Dockerfile"
 
     def hints_dir(self, name: str, milestone: str) -> Path:
-        return self.root / "hint_sources" / name / milestone
+        """Refuses a folder with links to files outside the forge."""
+        check_links(path := self.root / "hint_sources" / name / milestone, self.root)
+        return path
 
     @property
     def selected_repos_path(self) -> Path:

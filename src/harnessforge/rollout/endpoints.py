@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harnessforge.errors import InputError
-from harnessforge.models.address import address_of
+from harnessforge.models.address import address_of, endpoint_variable
 from harnessforge.records.episode import EpisodeInfo
 from harnessforge.records.files import digest, write_bytes
 from harnessforge.records.forge import Forge
@@ -42,7 +42,7 @@ def continuing(forge: Forge, parent: EpisodeInfo) -> Forge:
         return forge
     if (note := _note(forge, parent.repo, parent.label)).exists():
         return forge.configured(model={"base_url": note.read_text(encoding="utf-8")})
-    if given.name or os.environ.get(f"{_provider(name).upper()}_BASE_URL"):
+    if given.name or endpoint_variable(_provider(name)):
         return forge
     raise InputError(
         f"It is not known where {name} was served for the run {parent.label}: an endpoint is remembered only for "

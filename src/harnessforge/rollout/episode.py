@@ -52,7 +52,7 @@ class Episode:
             self._tracker.add(step)
         self._bench = Workbench(chain, info, snapshot_after(info, self.steps))
         self._harness = Harness(chain, info)
-        model = mentor_model(chain.forge.settings) if info.mentor != "off" else None
+        model = mentor_model(chain.forge) if info.mentor != "off" else None
         self._mentor = Mentor(
             self.settings.mentor,
             cache(partial(hint_material, chain, info)),

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from harnessforge.disclosure import diff_hints
 from harnessforge.errors import ProviderError
-from harnessforge.models import Model, connect
+from harnessforge.models import Model, model_of
 from harnessforge.records.conversation import tool_result
 from harnessforge.records.episode import EpisodeInfo
+from harnessforge.records.forge import Forge
 from harnessforge.records.hints import HintText, read_hints
 from harnessforge.records.messages import Usage
 from harnessforge.records.steps import Step
 from harnessforge.rollout.chain import Chain
-from harnessforge.settings import Settings
 from harnessforge.settings.model import ModelSettings
 
 DIFF_CHARACTERS = 30_000
@@ -35,16 +35,16 @@ def hint_material(chain: Chain, info: EpisodeInfo) -> list[HintText]:
     return [*prepared, *(hint for hint in fresh if hint.level not in levels)]
 
 
-def mentor_model(settings: Settings) -> Model | None:
+def mentor_model(forge: Forge) -> Model | None:
     """The Mentor's model. It shares the Dev's endpoint settings if it is the same model, and else its URL and key."""
-    name, url, dev = settings.mentor.model, settings.mentor.base_url, settings.model
+    name, url, dev = forge.settings.mentor.model, forge.settings.mentor.base_url, forge.settings.model
     if name is None:
         return None
     if name == dev.name and url is None:
-        return connect(dev)
+        return model_of(forge)
     if url is None and (dev.name or "").split("/")[0] == name.split("/")[0]:
-        return connect(ModelSettings(name=name, base_url=dev.base_url, key_env=dev.key_env))
-    return connect(ModelSettings(name=name, base_url=url))
+        return model_of(forge, ModelSettings(name=name, base_url=dev.base_url, key_env=dev.key_env))
+    return model_of(forge, ModelSettings(name=name, base_url=url), "mentor.base_url")
 
 
 def write_guidance(model: Model, chain: Chain, info: EpisodeInfo, steps: Sequence[Step]) -> tuple[str, Usage]:

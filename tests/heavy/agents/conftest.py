@@ -11,6 +11,8 @@ from support.solution import MENTOR, SOLUTION, chain_variables, essence, only_ep
 from support.trainers import CHECKOUT, TOOLS
 
 from harnessforge.api.run import run
+from harnessforge.api.trust import trust
+from harnessforge.records.forge import Forge
 
 AGENTS = TOOLS.with_name("agents")
 
@@ -43,7 +45,7 @@ def forge(tmp_path, claude):
 
 
 @pytest.fixture
-def offline(tmp_path, claude, builtin):
+def offline(tmp_path, claude, builtin, forge):
     """Runs a job of drive.py with the extras, an empty home and environment, and no network but loopback."""
     home, path = tmp_path / "home", tmp_path / "job"
     home.mkdir()
@@ -58,6 +60,7 @@ def offline(tmp_path, claude, builtin):
     }
 
     def drive(**job):
+        trust(Forge(forge.root))
         path.write_bytes(pickle.dumps(job))
         isolated = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
         command = [*isolated, AGENTS / "venv/bin/python", Path(__file__).with_name("drive.py"), path]

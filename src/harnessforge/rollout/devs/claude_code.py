@@ -27,6 +27,7 @@ from harnessforge.rollout.wording import CLAUDE_PREFIX
 
 class ClaudeCodeDev:
     def __init__(self, forge: Forge) -> None:
+        forge.trust.require("run.claude_command")
         self._speaker, self._command = Speaker(forge), forge.settings.run.claude_command
 
     def check(self) -> None:

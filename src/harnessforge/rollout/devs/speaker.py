@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple
 
 from harnessforge.errors import ContextFullError, InputError, ProviderError
-from harnessforge.models import connect
+from harnessforge.models import model_of
 from harnessforge.records.forge import Forge
 from harnessforge.records.messages import Reply, Usage
 from harnessforge.records.steps import Shrink
@@ -25,7 +25,7 @@ class Turn(NamedTuple):
 
 class Speaker:
     def __init__(self, forge: Forge) -> None:
-        self.model = connect(forge.settings.model)
+        self.model = model_of(forge)
         self._cost_is_limited = forge.settings.run.max_cost is not None
 
     def check(self) -> None:
