@@ -137,7 +137,7 @@ def _stretches(outputs: list[_Output]) -> list[tuple[list[_Output], _Output | No
 
 
 def _holds(lines: tuple[str, ...], earlier: tuple[str, ...]) -> bool:
-    """Every earlier line is there, as often and in its order. A fix may do no more than sort lines, or drop a double."""
+    """Every earlier line is there, as often and in its order. A fix may only sort lines, or drop a double."""
     rest = iter(lines)
     return bool(earlier) and all(line in rest for line in earlier)
 
