@@ -23,6 +23,7 @@ def screen(forge: Forge, sources: Sequence[str]) -> list[Rating]:
     """
     if not sources:
         raise InputError("There is nothing to screen. Give at least one source.")
+    forge.trust.require("sandbox.kind")
     sandboxes, path = Sandboxes(forge.settings.sandbox), forge.selected_repos_path
     with forge.lock("screen"):
         kept = {rating.name: rating for rating in read_yaml(path, Selection).repos} if path.exists() else {}
