@@ -39,6 +39,7 @@ class Grader:
 
     @classmethod
     def for_chain(cls, forge: Forge, name: str, language: str) -> "Grader":
+        forge.trust.require("sandbox.kind")
         store, settings = Store(forge.store_path(name)), forge.settings
         return cls(store, ecosystem_for(language), Sandboxes(settings.sandbox), settings.grading)
 

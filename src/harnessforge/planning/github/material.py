@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from harnessforge.planning.github.client import Client
+from harnessforge.planning.github.client import Client, token_for
 from harnessforge.records.forge import Forge
 from harnessforge.settings.github import GitHubSettings
 
@@ -106,7 +106,15 @@ class _Repository(Struct):
     stargazers_count: int
 
 
+def settings_in_use(forge: Forge) -> GitHubSettings | None:
+    """None if GitHub is switched off. Raises `InputError` if the token would go where only an untrusted file says."""
+    settings = forge.settings.github
+    if settings.enabled and token_for(settings.api_url):
+        forge.trust.require("github.api_url")
+    return settings if settings.enabled else None
+
+
 def stars(forge: Forge, repo: str) -> int | None:
     """None if GitHub is switched off or cannot be had."""
-    found = Client(repo, forge.settings.github).read("", _Repository) if forge.settings.github.enabled else []
+    found = Client(repo, settings).read("", _Repository) if (settings := settings_in_use(forge)) else []
     return found[0].stargazers_count if found else None

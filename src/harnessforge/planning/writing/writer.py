@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harnessforge.ecosystems.protocol import Ecosystem
-from harnessforge.planning.github import GitHub, Material
+from harnessforge.planning.github import GitHub, Material, settings_in_use
 from harnessforge.planning.writing import labels
 from harnessforge.planning.writing.hints import hint_files
 from harnessforge.planning.writing.markup import Passage, passages
@@ -35,7 +35,7 @@ class Writer:
     def __init__(self, forge: Forge, store: Store, ecosystem: Ecosystem, github: str | None = None) -> None:
         self._store, self._ecosystem = store, ecosystem
         settings = forge.settings
-        self._github = GitHub(github, settings.github) if github and settings.github.enabled else None
+        self._github = GitHub(github, access) if github and (access := settings_in_use(forge)) else None
         self._model = ModelWriter(settings.model) if settings.model.name else None
 
     def write(self, draft: Draft) -> Written:
