@@ -59,6 +59,13 @@ def test_a_module_that_a_test_loads_by_a_string_is_stated(tmp_path):
     assert "slow_app, a module loaded by name:\ndef app():\n  return slow_body" in shown and "quick" not in shown
 
 
+def test_a_helper_of_a_module_that_is_stated_whole_is_not_stated_again(tmp_path):
+    tests = 'from .slow_app import app\ndef test_slow(serve):\n    assert serve("slow").get()\n'
+    tests += "def test_direct():\n    assert app()\n"
+    files = {"tests/slow_app.py": "def app():\n    return slow_body\n", TESTS: tests}
+    assert written(tmp_path, {OLDER: OLD_TEST}, files).description.count("slow_body") == 1
+
+
 def test_a_diff_shows_the_body_of_a_new_block_and_the_row_that_goes(tmp_path):
     table = '@pytest.mark.parametrize("url", [\n    "a",\n    "b",\n    "c",\n])\n'
     old = f"{table}def test_url(url):\n{FILLER}    assert parse(url)\n"

@@ -33,6 +33,8 @@ class Given(NamedTuple):
 
     text: str
     place: tuple[str, int]
+    is_module: bool = False
+    """Whether it shows all that the change wrote in its file."""
 
 
 @dataclass(eq=False)
@@ -128,11 +130,12 @@ def _given(part: Part) -> Given | None:
     is_hollow = part.is_frame and all(re.match(r"class |describe\(.*\{\}?\)?$|\}\)$", line.text) for line in new)
     if old == new or is_hollow:
         return None
-    if part is part.file.whole and not _is_revision(old, new):
-        return Given(f"{_remark(part.file)} {part.name}, a module loaded by name:\n{_whole(new, set())}", place)
+    remark, is_module = _remark(part.file), part is part.file.whole
+    if is_module and not _is_revision(old, new):
+        return Given(f"{remark} {part.name}, a module loaded by name:\n{_whole(new, set())}", place, is_module)
     if _is_revision(old, new):
         name = part.name.rpartition("/")[2].strip()
-        return Given(f"{_remark(part.file)} The existing {name} changes:\n{_changes(old, new, set())}", place)
+        return Given(f"{remark} The existing {name} changes:\n{_changes(old, new, set())}", place, is_module)
     owner = part.name.rpartition(".")[0]
     if owner and part.file.edit.path.endswith(".py"):
         new = [Line(0, f"class {owner}:"), *(line._replace(depth=line.depth + 1) for line in new)]

@@ -70,6 +70,8 @@ def _stale(names: list[str], secrets: Secrets) -> str:
 def _entries(cases: list[Case], told: set[Given], secrets: Secrets) -> Iterator[str]:
     givens = sorted({given for case in cases for given in case.givens} - told, key=lambda given: given.place)
     told.update(givens)
+    modules = {given.place[0] for given in told if given.is_module}
+    givens = [given for given in givens if given.is_module or given.place[0] not in modules]
     if givens:
         yield f"Set-up, from here on:\n{fenced(_merged(givens))}"
     bases = (demand.reach.newly_inherited_from for case in cases for demand in case.demands)
