@@ -8,7 +8,7 @@ from harnessforge.errors import BuildError, ForgeError, InputError
 from harnessforge.grading.proof import ENVIRONMENT_BROKEN, UnprovedError
 from harnessforge.planning.bundling import Arrangement
 from harnessforge.planning.cutting import Bundle
-from harnessforge.planning.sizes import size
+from harnessforge.planning.sizes import size, summed
 from harnessforge.planning.sources.addresses import without_credentials
 from harnessforge.planning.units import Unit
 from harnessforge.records.plan import Rejected
@@ -47,9 +47,7 @@ class Rejections:
         """Lists the graded bundles that the latest arrangement leaves out."""
         self._used = {unit for bundle in chain for unit in bundle}
         self._unused = {
-            bundle: UnprovedError(
-                "past the limit" if bundle in arranged.large else TOO_SMALL, f"{size(bundle)} source lines"
-            )
+            bundle: UnprovedError("past the limit" if bundle in arranged.large else TOO_SMALL, _extent(bundle))
             for bundle in arranged.bundles
             if bundle not in chain
         }
@@ -84,6 +82,13 @@ class Rejections:
             )
         raise_maximum = f", or raise --max-lines from {settings.max_lines}" if counts[TOO_LARGE] else ""
         return InputError(f"{summary} Choose a range with tested changes, with --from and --to{raise_maximum}.")
+
+
+def _extent(bundle: Bundle) -> str:
+    """Lines alone would not show why a longer change than some milestone is too small."""
+    extent = summed(bundle)
+    files = f"{extent.files} file{'s' * (extent.files != 1)}"
+    return f"{extent.lines} source lines in {files}, at most {extent.turns} estimated turns"
 
 
 def _portable(detail: str) -> str:
