@@ -32,3 +32,40 @@ def test_a_hanging_test_is_known_again_after_its_cases_were_renamed(tmp_path):
     trial = Trial(bench.grader, start, end, bench.resolve(end, test_timeout=10))
     proof = trial.prove(["tests/test_a.py"], 1, hung={"tests/test_a.py::test_slow[old]"})
     assert proof.ungraded == {"tests/test_a.py::test_slow[1]": HANGS}
+
+
+def trial_of(tmp_path, older, written):
+    bench = Bench(tmp_path)
+    head = "import calc, pytest, time, unittest\n"
+    start = bench.tree(
+        {"pyproject.toml": PYPROJECT, "calc/__init__.py": "READY = False", "tests/test_a.py": head + older}
+    )
+    end = bench.tree({"calc/__init__.py": "READY = True", "tests/test_a.py": head + older + written}, start)
+    return Trial(bench.grader, start, end, bench.resolve(end, test_timeout=20))
+
+
+def test_a_first_look_runs_older_tests_only_if_the_written_ones_are_too_few(tmp_path):
+    older = "def test_old(): assert calc.READY\n"
+    older += "class Old(unittest.TestCase):\n    def test_method(self): assert calc.READY\n"
+    trial = trial_of(tmp_path, older, "@pytest.mark.parametrize('n', ['a::b'])\ndef test_ready(n): assert calc.READY\n")
+    assert trial.first_look().targets == [f"{READY}[a::b]"]
+    assert len(trial.first_look(enough=2).targets) == 3
+
+
+def test_a_written_test_that_needs_an_older_one_to_run_first_is_still_found(tmp_path):
+    trial = trial_of(tmp_path, "def test_old(): calc.seen = calc.READY\n", "def test_ready(): assert calc.seen\n")
+    assert trial.first_look().targets == [READY]
+
+
+SLOW_TO_FAIL = "def test_waits():\n    time.sleep(3 * (not calc.READY))\n    assert calc.READY\n"
+
+
+def test_a_test_that_is_slow_to_fail_is_found_if_it_is_the_only_one(tmp_path):
+    assert trial_of(tmp_path, "", SLOW_TO_FAIL).first_look().targets == [WAITS]
+
+
+def test_a_test_that_a_first_look_cut_short_has_its_whole_time_in_the_proof(tmp_path):
+    trial = trial_of(tmp_path, "", f"{SLOW_TO_FAIL}def test_ready(): assert calc.READY\n")
+    look = trial.first_look()
+    assert READY in look.targets
+    assert trial.prove(["tests/test_a.py"], 1, look.hanging).targets == [READY, WAITS]

@@ -86,7 +86,8 @@ def test_work_that_another_milestone_needs_is_not_put_off_for_a_later_bundle(for
     assert [milestone.upstream_commits for milestone in planned.milestones] == [[needy]]
 
 
-def test_a_commit_whose_only_test_is_unfair_leaves_its_bundle(forge, tmp_path):
+def test_a_commit_whose_only_test_is_unfair_leaves_its_bundle_before_any_run_is_repeated(forge, tmp_path, caplog):
+    caplog.set_level("INFO")
     repo = Repo(tmp_path / "app")
     values, tests, commits = {"rate": 0, "floor": 0, "cap": 0}, {}, []
     repo.commit("Start", FIRST | {"app/a.py": spaced(**values), "tests/test_rate.py": cases()})
@@ -101,6 +102,10 @@ def test_a_commit_whose_only_test_is_unfair_leaves_its_bundle(forge, tmp_path):
     (milestone,) = plan(forge.configured(plan={"min_lines": 4}), str(repo.path)).plan.milestones
     assert milestone.upstream_commits == [commits[0], commits[2]]
     assert "floor" not in milestone.description
+    steps = [
+        message.split()[0] for message in caplog.messages if "Set the cap" in message and "source lines" in message
+    ]
+    assert steps == ["Proving", "Proving", "Repeating"]
 
 
 def test_a_tidy_up_inside_a_bundle_is_not_asked_for(forge, tmp_path):
@@ -146,6 +151,16 @@ def test_a_change_whose_only_test_is_skipped_is_no_milestone(forge, tmp_path):
         plan(forge, str(repo.path), commits=[pin])
 
 
+def test_work_whose_new_tests_are_mostly_skipped_here_is_a_milestone_only_if_pinned(forge, tmp_path):
+    repo, elsewhere = Repo(tmp_path / "app"), {f"oracle_{n}": "self.skipTest('')" for n in range(5)}
+    repo.commit("Start", FIRST | {"app/a.py": "rate = 0\n", "tests/test_a.py": cases(old="a")})
+    tests = cases(old="a", rate="a.rate", **elsewhere)
+    pin = repo.commit("Set the rate", {"app/a.py": "rate = 1\n" * 30, "tests/test_a.py": tests})
+    with pytest.raises(InputError, match="thinly tested"):
+        plan(forge, str(repo.path))
+    assert plan(forge, str(repo.path), commits=[pin]).proofs["M1"].targets == ["tests/test_a.py::Cases::test_rate"]
+
+
 def test_a_test_whose_name_comes_from_the_source_is_not_graded(trial):
     tests = cases(rate="a.rate") + "\n\nsetattr(Cases, f'test_{a.rate}', lambda self: None)\n"
     with trial({"app/a.py": "rate = 0\n"}, {"app/a.py": "rate = 1\n", "tests/test_a.py": tests}) as opened:
@@ -165,7 +180,7 @@ def test_one_small_target_does_not_hide_that_the_main_test_module_cannot_load(tr
     change = {"app/a.py": "rate = 1\n", "tests/test_a.py": cases(rate="a.rate")}
     change["tests/test_main.py"] = cases("import not_installed", one="1", two="2")
     with trial({"app/a.py": "rate = 0\n"}, change) as opened, pytest.raises(UnprovedError, match="environment broken"):
-        opened.first_targets()
+        opened.first_look()
 
 
 def test_a_large_suite_guards_with_its_related_part(trial):

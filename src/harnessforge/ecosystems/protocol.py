@@ -175,6 +175,10 @@ class Ecosystem(ABC):
     def failure_lines(self, output: str) -> list[str]:
         """The lines of a runner's or a script's output that say what failed."""
 
+    def picks_tests(self, environment: EnvironmentSpec) -> bool:
+        """Whether `run_tests` also takes `file::name` for a file. It then loads the file, and runs the named tests."""
+        return False
+
     def tested(self, environment: EnvironmentSpec, files: Sequence[str]) -> list[str]:
         """Those of the test files that the environment runs. Of a monorepo it may run one package only."""
         return list(files)

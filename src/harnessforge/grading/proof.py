@@ -4,12 +4,14 @@ Both sides run the end's tests in one environment, so the only difference betwee
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harnessforge.disclosure import FileEdit
+from harnessforge.disclosure import FileEdit, leaf
 from harnessforge.ecosystems.protocol import TestRun
 from harnessforge.grading.grader import HANGS, Grader
 from harnessforge.records.plan import Proof
@@ -34,34 +36,67 @@ class UnprovedError(Exception):
         self.reason, self.detail, self.passing = reason, detail, passing
 
 
+class Look(NamedTuple):
+    """What a first run on each side shows."""
+
+    targets: list[str]
+    hanging: list[str]
+    """Tests that used up their whole time at the start."""
+    written: int
+    """How many tests are new or changed."""
+    skipped: int
+    """How many of those the environment does not run."""
+
+
 class Trial:
     """The tests of `end`, on its own source and on that of `start`."""
 
     def __init__(self, grader: Grader, start: str, end: str, environment: EnvironmentSpec) -> None:
         self.grader, self.start, self.end, self.environment = grader, start, end, environment
         store, ecosystem = grader.store, grader.ecosystem
-        self.affected = ecosystem.tests_affected(store, end, [change.path for change in store.changes(start, end)])
+        self._changed = [change.path for change in store.changes(start, end)]
+        self.affected = ecosystem.tests_affected(store, end, self._changed)
+        self._edit = cache(partial(FileEdit.between, store, ecosystem, start, end))
         self._on_start = partial(grader.run, ecosystem.combine(store, start, end), upstream=True)
         self.at_start = partial(self._on_start, environment)
         self.at_end = partial(grader.run, end, environment, upstream=True)
 
-    def first_targets(self) -> tuple[list[str], list[str]]:
-        """The targets in the affected files, and the tests there that hang at the start.
+    def first_look(self, enough: int = 1) -> Look:
+        """Enough to tell which units are worth a proof. Raises `UnprovedError` if the affected files have no target.
 
-        Most are seen once: enough to tell which units are worth a proof.
+        Most targets are seen once. Older tests are not run if those that the change wrote give `enough`.
         """
         if not self.affected:
             raise UnprovedError(NO_FAILING_TEST, "no test file is affected")
+        with suppress(UnprovedError):
+            if (look := self._look_at_written()) and len(look.targets) >= enough:
+                return look
         start = _finished(self.at_start(self.affected))
         if not start.unloadable and set(start.outcomes.values()) == {"passed"}:
             raise UnprovedError(NO_FAILING_TEST, "its tests already pass at the start")
         end = self._working(self.at_end(self.affected))
         first = self._sort([start], [end])
-        if start.unloadable or len(self._unchanged(first.targets)) < len(first.targets):
-            return first.targets, _timeouts(start)
-        # When only old tests failed, chance is the likelier cause.
-        again = [self.at_start(self._files_of(first.targets), attempt=n, skip=_hanging(first)) for n in (1, 2)]
-        return self._sort([start, *again], [end]).targets, _timeouts(start)
+        if not start.unloadable and self._unchanged(first.targets) == first.targets:
+            # When only old tests failed, chance is the likelier cause.
+            again = [self.at_start(self._files_of(first.targets), attempt=n, skip=_hanging(first)) for n in (1, 2)]
+            first = self._sort([start, *again], [end])
+        return Look(first.targets, _timeouts(start), *self._written_and_skipped(end))
+
+    def _look_at_written(self) -> Look | None:
+        """Runs only the new and changed tests. One that is cut short here still has its whole time in a proof."""
+        edits = [self._edit(path) for path in self.affected if path in self._changed]
+        if not self.grader.ecosystem.picks_tests(self.environment) or not (written := written_tests(edits)):
+            return None
+        end, hurried = self._working(self.at_end(written)), impatient(self.environment)
+        start = _finished(self._on_start(hurried if end.seconds < hurried.test_timeout else self.environment, written))
+        targets = self._sort([start], [end]).targets
+        return None if self._unchanged(targets) == targets else Look(targets, [], *self._written_and_skipped(end))
+
+    def _written_and_skipped(self, end: TestRun) -> tuple[int, int]:
+        locate, older = self.grader.ecosystem.locate_test, set(self._unchanged(list(end.outcomes)))
+        written = {locate(test) for test in end.outcomes if test not in older}
+        ran = {locate(test) for test, outcome in end.outcomes.items() if outcome != "skipped"}
+        return len(written), len(written - ran)
 
     def prove(self, files: Sequence[str], repeats: int, hung: Collection[str] = ()) -> Proof:
         """Sorts the tests of `files` into targets, guards and those left ungraded. Raises `UnprovedError`.
@@ -179,12 +214,9 @@ class Trial:
 
     def _unchanged(self, tests: Sequence[str]) -> list[str]:
         """Those of the tests whose definition the change does not touch."""
-        edits = [self._edit(path) for path in self._files_of(tests)]
+        edits = [self._edit(path) for path in self._files_of(tests) if path in self._changed]
         touched = {(edit.path, symbol.name) for edit in edits for symbol in edit.symbols if edit.touches(symbol)}
         return [test for test in tests if self.grader.ecosystem.locate_test(test) not in touched]
-
-    def _edit(self, path: str) -> FileEdit:
-        return FileEdit.between(self.grader.store, self.grader.ecosystem, self.start, self.end, path)
 
     def _file(self, test: str) -> str:
         return self.grader.ecosystem.locate_test(test)[0]
@@ -200,6 +232,16 @@ def _finished(run: TestRun) -> TestRun:
     if run.broken:
         raise UnprovedError(ENVIRONMENT_BROKEN, f"the test runner left no report: {run.log}", passing=True)
     return run
+
+
+def written_tests(edits: Iterable[FileEdit]) -> list[str]:
+    """The functions that these edits add or change, as an ecosystem that `picks_tests` takes them."""
+    return [
+        f"{edit.path}::{leaf(symbol.name)}"
+        for edit in edits
+        for symbol in edit.symbols
+        if symbol.kind == "function" and edit.touches(symbol)
+    ]
 
 
 def impatient(environment: EnvironmentSpec) -> EnvironmentSpec:

@@ -1,7 +1,8 @@
 """Grades units: runs the tests that each one touches, before it and after it, in an environment of its date."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
@@ -9,13 +10,18 @@ from itertools import count
 from harnessforge.errors import BuildError
 from harnessforge.grading import Grader
 from harnessforge.grading.grader import runs_at_once
-from harnessforge.grading.proof import ENVIRONMENT_BROKEN, Trial, UnprovedError
+from harnessforge.grading.proof import ENVIRONMENT_BROKEN, Look, Trial, UnprovedError
 from harnessforge.jobs import side_by_side
 from harnessforge.planning.units import Unit
 from harnessforge.settings import Settings
 from harnessforge.settings.environment import EnvironmentSpec
 
 log = logging.getLogger(__name__)
+
+THINLY_TESTED = "thinly tested"
+LINES_A_TARGET = 300
+"""Past this, the targets are taken to check a side effect, and a Dev could pass without doing the work."""
+MANY_SKIPPED = 5
 
 
 def jobs(settings: Settings) -> int:
@@ -31,7 +37,24 @@ def open_trial(grader: Grader, start: str, end: str, date: datetime, given: Envi
         raise UnprovedError(ENVIRONMENT_BROKEN, str(error), passing=True) from None
 
 
-def grade_units(grader: Grader, units: Sequence[Unit], settings: Settings) -> dict[Unit, list[str] | UnprovedError]:
+def targets_needed(lines: int) -> int:
+    return math.ceil(lines / LINES_A_TARGET)
+
+
+def refuse_thin_tests(lines: int, targets: int) -> None:
+    if targets < targets_needed(lines):
+        raise UnprovedError(THINLY_TESTED, f"{targets} failing for {lines} source lines")
+
+
+def _refuse_skipped_tests(look: Look) -> None:
+    """Work for another database or platform would be asked for, and never checked."""
+    if look.skipped >= MANY_SKIPPED and 2 * look.skipped > look.written:
+        raise UnprovedError(THINLY_TESTED, f"this environment skips {look.skipped} of its {look.written} new tests")
+
+
+def grade_units(
+    grader: Grader, units: Sequence[Unit], pinned: Collection[Unit], settings: Settings
+) -> dict[Unit, list[str] | UnprovedError]:
     """Each unit's targets, or why it has none."""
     finished = count(1)
 
@@ -39,7 +62,11 @@ def grade_units(grader: Grader, units: Sequence[Unit], settings: Settings) -> di
         found: list[str] | UnprovedError
         try:
             with open_trial(grader, unit.before, unit.after, unit.date, settings.environment) as trial:
-                found, unit.hanging = trial.first_targets()
+                look = trial.first_look(targets_needed(unit.source.size))
+            found, unit.hanging = look.targets, look.hanging
+            if unit not in pinned:
+                refuse_thin_tests(unit.source.size, len(look.targets))
+                _refuse_skipped_tests(look)
         except UnprovedError as error:
             found = error
         outcome = found.reason if isinstance(found, UnprovedError) else f"{len(found)} failing"

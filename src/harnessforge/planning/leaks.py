@@ -8,7 +8,7 @@ from harnessforge.disclosure import FileEdit, TreeCode, names_in
 from harnessforge.disclosure.edits import span
 from harnessforge.ecosystems.protocol import Ecosystem
 from harnessforge.grading import Grader
-from harnessforge.grading.proof import FAILS_AT_END, UnprovedError, impatient
+from harnessforge.grading.proof import FAILS_AT_END, UnprovedError, impatient, written_tests
 from harnessforge.planning.cutting import Cut
 from harnessforge.planning.lines import read_blob
 from harnessforge.records.plan import Proof
@@ -45,7 +45,10 @@ def without_early_tests(grader: Grader, cut: Cut, proof: Proof) -> str:
     files = sorted({*reverted, *(ecosystem.locate_test(test)[0] for test in suspects)} & arrived.keys())
     if not files:
         return cut.start
-    run_on = partial(grader.run, environment=impatient(proof.environment), files=files, upstream=True)
+    # Only a test that arrived can be taken out. The others' files must just load.
+    picked = [*written_tests(arrived[path] for path in files), *(f"{path}::" for path in files)]
+    tests = picked if ecosystem.picks_tests(proof.environment) else files
+    run_on = partial(grader.run, environment=impatient(proof.environment), files=tests, upstream=True)
     run = run_on(cut.start)
     failing: defaultdict[str, set[str]] = defaultdict(set)
     for test, outcome in run.outcomes.items():

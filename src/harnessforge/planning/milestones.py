@@ -12,7 +12,8 @@ from harnessforge.planning.guards import files_to_run
 from harnessforge.planning.leaks import refuse_leaked_names, without_early_tests
 from harnessforge.planning.rejections import TOO_LARGE, TOO_SMALL
 from harnessforge.planning.sizes import measure
-from harnessforge.planning.writing import Draft, Writer
+from harnessforge.planning.writing import Draft, Writer, Written
+from harnessforge.records.files import digest
 from harnessforge.records.plan import Milestone, Proof
 from harnessforge.records.store import Store
 from harnessforge.settings import Settings
@@ -26,7 +27,7 @@ class Proved(NamedTuple):
     hint_files: dict[str, str]
 
 
-def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings) -> Proof:
+def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings, repeats: int) -> Proof:
     """Raises `UnprovedError`."""
     newest = bundle[-1]
     lines, least = measure(grader.store, grader.ecosystem, cut.start, cut.end).lines, settings.plan.min_lines or 1
@@ -35,7 +36,7 @@ def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings) -
     refuse_leaked_names(grader.store, grader.ecosystem, cut, {name for unit in bundle for name in unit.introduced})
     with open_trial(grader, cut.start, cut.end, newest.date, settings.environment) as trial:
         hung = {test for unit in bundle for test in unit.hanging}
-        proof = trial.prove(files_to_run(trial, settings.plan), settings.plan.repeats, hung)
+        proof = trial.prove(files_to_run(trial, settings.plan), repeats, hung)
     start = as_commit(grader.store, without_early_tests(grader, cut, proof), newest.before, newest.time)
     return replace(
         proof, start=start, end=as_commit(grader.store, cut.end, newest.after, newest.time), date=newest.date
@@ -50,25 +51,38 @@ def as_commit(store: Store, tree: str, upstream: str, time: int) -> str:
     return commit
 
 
-def describe(writer: Writer, grader: Grader, bundle: Bundle, proof: Proof, *, one_topic: bool) -> Proved:
-    """The milestone, with no id yet. Raises `UnprovedError` if none of its targets is fair."""
-    told = [commit for unit in asked_for(bundle) for commit in unit.commits]
-    written = writer.write(Draft(proof.start, proof.end, told, proof))
-    proof = without(proof, written.ungraded)
-    extent = measure(grader.store, grader.ecosystem, proof.start, proof.end, len(bundle))
-    milestone = Milestone(
-        id="",
-        source=written.source,
-        feature=written.feature,
-        kind=written.kind if one_topic else "maintenance",
-        description=written.description,
-        upstream_commits=[commit for unit in bundle for commit in unit.commits],
-        base_commit=proof.start,
-        verify_commit=proof.end,
-        verify_tests=sorted({grader.ecosystem.locate_test(test)[0] for test in proof.targets}),
-        source_lines=extent.lines,
-        estimated_difficulty=extent.difficulty,
-        estimated_turns=extent.turns,
-        hint_sources=written.hint_sources,
-    )
-    return Proved(milestone, proof, written.hint_files)
+class Descriptions:
+    """Remembers each task that it had written, since most bundles stay the same from one arrangement to the next."""
+
+    def __init__(self, writer: Writer, grader: Grader) -> None:
+        self._writer, self._grader = writer, grader
+        self._written: dict[str, Written] = {}
+
+    def describe(self, bundle: Bundle, proof: Proof, *, one_topic: bool) -> Proved:
+        """The milestone, with no id yet. Raises `UnprovedError` if none of its targets is fair."""
+        grader, written = self._grader, self._write(bundle, proof)
+        proof = without(proof, written.ungraded)
+        extent = measure(grader.store, grader.ecosystem, proof.start, proof.end, len(bundle))
+        milestone = Milestone(
+            id="",
+            source=written.source,
+            feature=written.feature,
+            kind=written.kind if one_topic else "maintenance",
+            description=written.description,
+            upstream_commits=[commit for unit in bundle for commit in unit.commits],
+            base_commit=proof.start,
+            verify_commit=proof.end,
+            verify_tests=sorted({grader.ecosystem.locate_test(test)[0] for test in proof.targets}),
+            source_lines=extent.lines,
+            estimated_difficulty=extent.difficulty,
+            estimated_turns=extent.turns,
+            hint_sources=written.hint_sources,
+        )
+        return Proved(milestone, proof, written.hint_files)
+
+    def _write(self, bundle: Bundle, proof: Proof) -> Written:
+        told = [commit for unit in asked_for(bundle) for commit in unit.commits]
+        key = digest(told, proof.start, proof.end, proof.environment, proof.targets, proof.import_targets, proof.guards)
+        if key not in self._written:
+            self._written[key] = self._writer.write(Draft(proof.start, proof.end, told, proof))
+        return self._written[key]

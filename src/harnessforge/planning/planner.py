@@ -20,11 +20,11 @@ from harnessforge.grading import Grader
 from harnessforge.grading.proof import ENVIRONMENT_BROKEN, FLAKY, NO_FAILING_TEST, START_BROKEN, UnprovedError, without
 from harnessforge.jobs import side_by_side
 from harnessforge.planning.bundling import Arrangement, Barriers, Bundler
-from harnessforge.planning.candidates import grade_units, jobs
+from harnessforge.planning.candidates import grade_units, jobs, refuse_thin_tests
 from harnessforge.planning.cutting import Bundle, Cut, Cutter, in_order, postponed
 from harnessforge.planning.free import free_units
 from harnessforge.planning.history import read_units
-from harnessforge.planning.milestones import Proved, describe, prove_bundle
+from harnessforge.planning.milestones import Descriptions, Proved, prove_bundle
 from harnessforge.planning.rejections import Rejections
 from harnessforge.planning.scope import Scope, pinned_units
 from harnessforge.planning.sizes import grains, size
@@ -38,8 +38,6 @@ log = logging.getLogger(__name__)
 
 MIXED_AFTER, FINER_AFTER = 4, 10
 """Under a limit, the candidates that are tested for each milestone before mixed ones will do, and smaller ones."""
-LINES_A_TARGET = 300
-"""Past this, the targets are taken to check a side effect, and a Dev could pass without doing the work."""
 
 
 class Mined(NamedTuple):
@@ -48,6 +46,12 @@ class Mined(NamedTuple):
     funnel: Funnel
     base: str
     """The commit that the range starts from."""
+
+
+class Tried(NamedTuple):
+    cut: Cut
+    proof: Proof
+    repeats: int
 
 
 class Planner:
@@ -60,7 +64,8 @@ class Planner:
         self.targets: dict[Unit, list[str]] = {}
         """The graded units."""
         self.barriers = Barriers(self.pinned)
-        self.proved: dict[Bundle, tuple[Cut, Proof]] = {}
+        self.proved: dict[Bundle, Tried] = {}
+        self.written = Descriptions(writer, grader)
 
     def mine(self) -> Mined:
         """Raises `InputError` if the range holds no milestone, or a pinned commit cannot be one."""
@@ -96,17 +101,11 @@ class Planner:
 
     def _grade(self, units: Sequence[Unit]) -> None:
         log.info("Testing %d candidates", len(units))
-        for unit, found in grade_units(self.grader, units, self.settings).items():
+        for unit, found in grade_units(self.grader, units, self.pinned, self.settings).items():
             if isinstance(found, UnprovedError):
                 self._reject((unit,), found)
-            elif thin := self._thinly_tested((unit,), unit.source.size, len(found)):
-                self._reject((unit,), thin)
             else:
                 self.targets[unit] = found
-
-    def _thinly_tested(self, bundle: Bundle, lines: int, targets: int) -> UnprovedError | None:
-        is_thin = lines > LINES_A_TARGET * targets and bundle[0] not in self.pinned
-        return UnprovedError("thinly tested", f"{targets} failing for {lines} source lines") if is_thin else None
 
     def _chain(self, limit: int, *, mixed: bool, finer: bool) -> dict[Bundle, Proved]:
         """The best bundles of the units graded so far. A bundle that fails is taken apart, and the rest cut anew.
@@ -121,9 +120,13 @@ class Planner:
             chosen = self._best(arranged, limit)
             if len(chosen) < limit and not finer:
                 return {}
-            proofs = self._prove(chosen, arranged.bundles)
-            chain = self._describe(proofs, themes) if len(proofs) == len(chosen) else {}
-            if len(chain) == len(chosen):
+            # One bundle that fails can change the others' cuts, so no run is repeated until all have held once.
+            for repeats in sorted({1, self.settings.plan.repeats}):
+                proofs = self._prove(chosen, arranged.bundles, repeats)
+                chain = self._describe(proofs, themes) if len(proofs) == len(chosen) else {}
+                if len(chain) < len(chosen):
+                    break
+            else:
                 self.rejections.note_arrangement(arranged, chain)
                 if not self.scope.only_pins and arranged.grain != grains(self.settings.plan)[0]:
                     log.info("This range has too few large milestones, so they are cut finer. A wider one may not.")
@@ -139,28 +142,33 @@ class Planner:
         best = sorted(large, key=lambda bundle: (bundle[0] not in self.pinned, -max(unit.rank for unit in bundle)))
         return [bundle for bundle in large if bundle in best[:limit]]
 
-    def _prove(self, chosen: Sequence[Bundle], bundles: Sequence[Bundle]) -> dict[Bundle, Proof]:
+    def _prove(self, chosen: Sequence[Bundle], bundles: Sequence[Bundle], repeats: int) -> dict[Bundle, Proof]:
         """The proofs of those that have one. A proof from an earlier arrangement stands if its cut still suits."""
-        self.proved = {b: (cut, proof) for b, (cut, proof) in self.proved.items() if cut.suits(b, chosen)}
+        self.proved = {bundle: tried for bundle, tried in self.proved.items() if tried.cut.suits(bundle, chosen)}
 
         def prove(bundle: Bundle) -> UnprovedError | None:
-            log.info("Proving %.70s (%d source lines)", bundle[-1].title, size(bundle))
+            earlier = self.proved.pop(bundle, None)
+            log.info(
+                "%s %.70s (%d source lines)", "Repeating" if earlier else "Proving", bundle[-1].title, size(bundle)
+            )
             # Bundling made sure of a clean cut among all the bundles. One among the chosen alone reverts less.
-            cut = self.cutter.cut(bundle, chosen) or self.cutter.cut(bundle, bundles)
+            cut = earlier.cut if earlier else self.cutter.cut(bundle, chosen) or self.cutter.cut(bundle, bundles)
             try:
                 if cut is None:
                     raise UnprovedError("cannot be cut", "a revert conflicts with later work")
-                self.proved[bundle] = cut, prove_bundle(self.grader, bundle, cut, self.settings)
+                self.proved[bundle] = Tried(
+                    cut, prove_bundle(self.grader, bundle, cut, self.settings, repeats), repeats
+                )
             except UnprovedError as error:
                 log.info("  Not proved: %.70s: %.200s", bundle[-1].title, error)
                 return error
             return None
 
-        waiting = [bundle for bundle in chosen if bundle not in self.proved]
+        waiting = [bundle for bundle in chosen if bundle not in self.proved or self.proved[bundle].repeats < repeats]
         for bundle, error in zip(waiting, side_by_side(prove, waiting, jobs(self.settings)), strict=True):
             if error and not self._blame_the_cut(bundle, error, chosen):
                 self._reject(bundle, error)
-        return {bundle: self.proved[bundle][1] for bundle in chosen if bundle in self.proved}
+        return {bundle: self.proved[bundle].proof for bundle in chosen if bundle in self.proved}
 
     def _blame_the_cut(self, bundle: Bundle, error: UnprovedError, chosen: Sequence[Bundle]) -> bool:
         """A lone unit was graded where it stands, so if it now breaks, it needs some work that the cut put off."""
@@ -181,18 +189,17 @@ class Planner:
         for bundle, proof in proofs.items():
             try:
                 steady, one_topic = without(proof, flaky), themes.on_one_topic(bundle)
-                described = describe(self.writer, self.grader, bundle, steady, one_topic=one_topic)
+                described = self.written.describe(bundle, steady, one_topic=one_topic)
+                kept = described.proof.targets
+                if len(bundle) > 1 and (unchecked := self._unchecked(bundle, kept, {*proof.targets, *flaky} - {*kept})):
+                    self.barriers.alone |= unchecked
+                    continue
+                if bundle[0] not in self.pinned:
+                    new = len(kept) - len(described.proof.import_targets)
+                    refuse_thin_tests(described.milestone.source_lines or 0, new)
+                chain[bundle] = described
             except UnprovedError as error:
                 self._reject(bundle, error)
-                continue
-            kept = described.proof.targets
-            new = len(kept) - len(described.proof.import_targets)
-            if len(bundle) > 1 and (unchecked := self._unchecked(bundle, kept, {*proof.targets, *flaky} - {*kept})):
-                self.barriers.alone |= unchecked
-            elif thin := self._thinly_tested(bundle, described.milestone.source_lines or 0, new):
-                self._reject(bundle, thin)
-            else:
-                chain[bundle] = described
         return chain
 
     def _unchecked(self, bundle: Bundle, kept: Sequence[str], lost: set[str]) -> set[Unit]:

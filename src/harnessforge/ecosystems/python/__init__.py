@@ -65,6 +65,9 @@ class Python(Ecosystem):
     ) -> TestRun:
         return running.run_tests(sandbox, environment, files, timeout, skip)
 
+    def picks_tests(self, environment: EnvironmentSpec) -> bool:
+        return not environment.report
+
     def standalone(
         self,
         environment: EnvironmentSpec,

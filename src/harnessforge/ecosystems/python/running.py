@@ -24,7 +24,10 @@ from harnessforge.records.files import digest
 from harnessforge.sandbox.protocol import COMPILED, OUTBOX, Sandbox
 from harnessforge.settings.environment import EnvironmentSpec
 
-_MODULES = ("reasons", "watch", "channel", "bytecode", "with_pytest", "with_unittest", "worker", "supervisor")
+_MODULES = (
+    *("reasons", "watch", "channel", "bytecode", "wanted"),
+    *("with_pytest", "with_unittest", "worker", "supervisor"),
+)
 _GUEST = "harnessforge.ecosystems.python.guest"
 _GRACE_SECONDS = 60
 _MOST_LOAD = 5
@@ -64,12 +67,14 @@ def run_tests(
     sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]
 ) -> TestRun:
     started = time.monotonic()
+    only = sorted({entry.partition("::")[2] for entry in files if "::" in entry})
+    files = list(dict.fromkeys(entry.partition("::")[0] for entry in files))
     if failed := junit.prepare(sandbox, environment, files, timeout):
         return failed
     if environment.report:
         run = junit.run_command(sandbox, environment, files, timeout)
     else:
-        run = _supervised(sandbox, environment, files, timeout, skip)
+        run = _supervised(sandbox, _job(environment, files, timeout, skip, only), files, timeout)
     for test in filter(_names_source_line, run.outcomes):
         run.outcomes[test], run.messages[test] = "skipped", "its id changes with the source's line numbers"
     run.seconds = time.monotonic() - started
@@ -81,13 +86,16 @@ def _names_source_line(test: str) -> bool:
     return any(role(path) == "source" for path in re.findall(r"([\w./]+\.py):\d", test.partition("[")[2]))
 
 
-def _job(environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]) -> str:
+def _job(
+    environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str], only: Sequence[str] = ()
+) -> str:
     call = invocation(environment)
     job = {
         **call._asdict(),
         "files": list(files),
         "labels": {path: django_label(path) for path in files} if call.runner == "django" else {},
         "skip": list(skip),
+        "only": list(only),
         "timeout": timeout,
         "test_timeout": environment.test_timeout,
     }
@@ -113,11 +121,8 @@ def standalone(
     return Standalone(encoded, " && ".join(steps), 'python -S "$HF_RUNNER/only_source.py"')
 
 
-def _supervised(
-    sandbox: Sandbox, environment: EnvironmentSpec, files: Sequence[str], timeout: float, skip: Sequence[str]
-) -> TestRun:
+def _supervised(sandbox: Sandbox, job: str, files: Sequence[str], timeout: float) -> TestRun:
     name = f"{secrets.token_hex(8)}.json"
-    job = _job(environment, files, timeout, skip)
     command = f"HF_COMPILED={COMPILED} exec python -c '{_LOADER}' {OUTBOX}/{name} {job}"
     result = sandbox.run(command, timeout * _MOST_LOAD + _GRACE_SECONDS)
     report = sandbox.collect(name)

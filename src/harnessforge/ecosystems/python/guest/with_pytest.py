@@ -16,6 +16,7 @@ from typing import Any
 from harnessforge.ecosystems.python.guest.bytecode import Bytecode
 from harnessforge.ecosystems.python.guest.channel import Channel
 from harnessforge.ecosystems.python.guest.reasons import in_output, of_exception
+from harnessforge.ecosystems.python.guest.wanted import Wanted
 from harnessforge.ecosystems.python.guest.watch import Watch
 
 # Options that stop early, reorder, repeat, spread, measure or lint. None says whether a test passes.
@@ -58,8 +59,8 @@ def _without_paths(options: list[str]) -> list[str]:
 
 
 class Reporter:
-    def __init__(self, channel: Channel, done: set[str], bytecode: Bytecode) -> None:
-        self.channel, self.done, self.bytecode, self.root = channel, done, bytecode, f"{Path.cwd()}/"
+    def __init__(self, channel: Channel, wanted: Wanted, bytecode: Bytecode) -> None:
+        self.channel, self.wanted, self.bytecode, self.root = channel, wanted, bytecode, f"{Path.cwd()}/"
         self.waiting: int | None = None
         self.watch = Watch()
         self.results: dict[str, tuple[str, str]] = {}
@@ -74,14 +75,16 @@ class Reporter:
         self.channel.send("loading", None)
 
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[Any] | None:
-        """Makes no cases of a test that `-m` will leave out. A stress test can have thousands."""
+        """Makes no cases of a test that is not wanted, or that `-m` will leave out. A stress test has thousands."""
+        if type(obj) is FunctionType and not self.wanted.function(name):
+            return []
         marks = vars(obj).get("pytestmark") if type(obj) is FunctionType else None
         names = {getattr(mark, "name", None) for mark in marks} if isinstance(marks, list) else set()
         return [] if "parametrize" in names and names & _left_out(collector.config) else None
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.bytecode.stop()
-        session.items[:] = [item for item in session.items if item.nodeid not in self.done]
+        session.items[:] = [item for item in session.items if self.wanted.test(item.nodeid)]
         self.waiting = len(session.items) or None  # With no test, pytest has yet to say why.
         self.channel.send("collected", [item.nodeid for item in session.items])
         self.inspect(session)
@@ -158,7 +161,7 @@ def _survive_broken_plugins(manager: Any) -> None:
     manager.load_setuptools_entrypoints = load
 
 
-def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel, bytecode: Bytecode) -> None:
+def run(job: dict[str, Any], files: list[str], wanted: Wanted, channel: Channel, bytecode: Bytecode) -> None:
     with contextlib.suppress(ImportError):  # The project may be one that pytest itself needs.
         importlib.import_module("pytest")
     sys.path += job["roots"]
@@ -186,7 +189,7 @@ def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel,
 
     started: list[bool] = []
     Config.getini = getini  # type: ignore[method-assign, assignment]
-    reporter = Reporter(channel, done, bytecode)
+    reporter = Reporter(channel, wanted, bytecode)
     plugin = sys.modules["_runner_plugin"] = type(sys)("_runner_plugin", "PYTEST_DONT_REWRITE")
     vars(plugin)["pytest_configure"] = configure
     os.environ["PYTEST_TIMEOUT"] = "0"

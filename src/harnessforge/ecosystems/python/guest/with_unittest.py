@@ -13,6 +13,7 @@ from typing import Any
 from harnessforge.ecosystems.python.guest.bytecode import Bytecode
 from harnessforge.ecosystems.python.guest.channel import Channel
 from harnessforge.ecosystems.python.guest.reasons import of_exception
+from harnessforge.ecosystems.python.guest.wanted import Wanted
 from harnessforge.ecosystems.python.guest.watch import Watch
 
 
@@ -73,8 +74,8 @@ class Reporter(unittest.TestResult):
 
 
 class Session:
-    def __init__(self, files: list[str], done: set[str], channel: Channel, bytecode: Bytecode) -> None:
-        self.files, self.done, self.channel, self.bytecode = files, done, channel, bytecode
+    def __init__(self, files: list[str], wanted: Wanted, channel: Channel, bytecode: Bytecode) -> None:
+        self.files, self.wanted, self.channel, self.bytecode = files, wanted, channel, bytecode
         self.origins: dict[int, tuple[str, Any]] = {}
         self.root = f"{Path.cwd()}/"
         self.watch = Watch()
@@ -116,7 +117,7 @@ class Session:
                 name, copies = f"{first}[{copies}]", copies + 1
             tests[name] = test
         files = set(self.files)
-        tests = {name: test for name, test in tests.items() if name.split("::")[0] in files and name not in self.done}
+        tests = {name: test for name, test in tests.items() if name.split("::")[0] in files and self.wanted.test(name)}
         self.channel.send("collected", list(tests))
         self.channel.send("intrusions", self.watch.changes())
         unittest.TestSuite(tests.values()).run(Reporter(self.channel, tests))
@@ -143,8 +144,8 @@ def _module_name(path: str) -> str:
     return ".".join(file.relative_to(top).with_suffix("").parts)
 
 
-def run(job: dict[str, Any], files: list[str], done: set[str], channel: Channel, bytecode: Bytecode) -> None:
-    session = Session(files, done, channel, bytecode)
+def run(job: dict[str, Any], files: list[str], wanted: Wanted, channel: Channel, bytecode: Bytecode) -> None:
+    session = Session(files, wanted, channel, bytecode)
     sys.path += job["roots"]
     if job["runner"] == "unittest":
         session.run([session.load(path, _module_name(path)) for path in files])

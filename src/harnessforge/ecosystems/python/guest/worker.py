@@ -15,9 +15,12 @@ from typing import Any, NoReturn
 
 from harnessforge.ecosystems.python.guest.bytecode import Bytecode
 from harnessforge.ecosystems.python.guest.channel import Channel
+from harnessforge.ecosystems.python.guest.wanted import Wanted
 
 _LOG_BYTES = 8000
 _POLL_SECONDS = 0.2
+_GATHER_SECONDS = 0.02
+"""Events are left to gather for this long. To wake for each one costs a tenth of a suite of quick tests."""
 
 
 class Worker:
@@ -48,7 +51,7 @@ class Worker:
                 from harnessforge.ecosystems.python.guest.with_pytest import run
             else:
                 from harnessforge.ecosystems.python.guest.with_unittest import run
-            run(job, files, done, channel, Bytecode(job["compiled"]))
+            run(job, files, Wanted(done, job["only"]), channel, Bytecode(job["compiled"]))
         except SystemExit as stop:
             if isinstance(stop.code, str):
                 print(stop.code)
@@ -59,8 +62,10 @@ class Worker:
 
     def events(self, patience: float, deadline: float) -> list[list[Any]] | None:
         """The next events. Empty once the worker has ended; None if it stays silent for too long."""
-        until = min(deadline, self.clock() + patience)
-        if self.clock() > deadline:
+        time.sleep(_GATHER_SECONDS)
+        now = self.clock()
+        until = min(deadline, now + patience)
+        if now > deadline:
             return None
         while b"\n" not in self._pending:
             # Asked before the pipe is read, so that a worker's last words are not lost.
