@@ -211,6 +211,26 @@ def test_an_error_that_the_dev_calls_right_in_the_end_was_no_loop(answer, stuck)
     assert bool(loops(usage, edit(), usage, edit(), usage, edit(text=answer))) is stuck
 
 
+@pytest.mark.parametrize(
+    ("answer", "stuck"),
+    [
+        ("It still prints 90.", True),
+        ("It is still 90, so the logic is wrong.", True),
+        ("I still do not see my print.", False),
+        ("Still nothing in the log.", False),
+    ],
+)
+def test_only_a_complaint_of_the_result_makes_a_value_wrong(answer, stuck):
+    shown = act("python check.py", "total: 90")
+    assert bool(loops(write("check.py"), shown, edit(), shown, edit(text=answer), shown)) is stuck
+
+
+def test_warnings_that_come_and_go_leave_a_wrong_value_the_same():
+    warning = 'shop/rates.py:8: SyntaxWarning: "is" with a literal\n  if rate is 1:\n'
+    first, later = (act("python check.py", f"{before}total: 90") for before in (warning, ""))
+    assert loops(write("check.py"), first, edit(text="The bug was reproduced."), later, edit(), later) == [(2, 4, 6)]
+
+
 def test_a_reply_is_read_past_the_output_that_it_quotes():
     shown = crash("check.py", "KeyError: no such rate")
     answer = edit(text=f"The output shows:\n```\n{shown.observation * 9}```\nThat is unrelated.")

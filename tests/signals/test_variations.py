@@ -119,6 +119,19 @@ def test_an_error_is_the_same_once_the_script_catches_and_prints_it(said):
     assert is_loop(crash(), printed(said), crash())
 
 
+@pytest.mark.parametrize("raised", range(3))
+def test_a_bare_message_is_the_error_that_the_script_raises_before_or_after(raised):
+    assert is_loop(*(crash() if n == raised else printed(f"order {n}: no such rate") for n in range(3)))
+
+
+def test_an_editing_snippet_that_gives_up_has_tested_nothing():
+    snippet = (
+        "python - <<END\ntext = open('shop/core.py').read()\nopen('shop/core.py', 'w').write(text.replace(a, b))\nEND"
+    )
+    assert loops(*[act(snippet, "ERROR: the marker was not found", 1), edit()] * 3) == []
+    assert loops(*[act(snippet, "Sorry: IndentationError: unexpected indent", 1), edit()] * 3) == [(1, 3, 5)]
+
+
 def test_an_error_that_the_script_now_catches_to_the_devs_liking_is_a_pass():
     caught = printed("Caught expected KeyError: no such rate")
     assert loops(crash(), edit(), crash(), edit(), caught, edit(text="It is raised as expected."), ok()) == []
@@ -166,6 +179,10 @@ def test_each_run_may_log_something_else_beside_the_failure():
         "Maybe it is unrelated to the cache.",
         "It passed before my change.",
         "One is unrelated, and I broke the other.",
+        "I must determine if it is pre-existing.",
+        "This might be unrelated.",
+        "The rate is fixed. The total still fails.",
+        "The total is expected to hold the tax.",
     ],
 )
 def test_a_plan_a_guess_or_an_admission_does_not_excuse_a_failure(answer):

@@ -29,7 +29,8 @@ _IGNORED = re.compile(
 )
 _OWNED = re.compile(r"\bi broke\b|\bnot unrelated|\b(?:pass(?:e[sd])?|work(?:s|ed)) (?:without|before) my")
 _SUPPOSED = re.compile(
-    r"\b(?:(?:check|see|verify|confirm) (?:if|whether|that)|make sure|ensure|maybe|is (?:this|it|that))\b[^.?\n]*"
+    r"\b(?:(?:check|see|verify|confirm|determine) (?:if|whether|that)|make sure|ensure|maybe|might be"
+    r"|is (?:this|it|that))\b[^.?\n]*"
     r"|\bmy (?:hypothesis|strategy|logic|theory|guess|suspicion|understanding|analysis) is correct"
 )
 """Words that ask, plan or guess, and so pass no verdict on the output."""
@@ -37,14 +38,16 @@ _BRACKETS = re.compile(r"(?<= )\([^()]*\)")
 _PUZZLED = re.compile(r"\b(?:still|why|again|persists?|wait|strange|weird|however|but)\b")
 _WANTED = re.compile(
     r"(?<!not )(?<!n't )\b(?:works?|working|behaves|raised|raises|is|are|looks?) "
-    r"(?:correct(?:ly)?|fixed|(?:as )?(?:expected|intended))|\b(?:fix|it) (?:still )?works\b"
+    r"(?:correct(?:ly)?|fixed|(?:as )?(?:expected|intended)(?! to\b))|\b(?:fix|it) (?:still )?works\b"
 )
+_REMAINS = re.compile(r"\bstill (?:fail|crash|raise)|\b(?:but|however)\b[^.]*\bfail(?:s|ed)\b|\b(?:is|are) broken")
+"""One part may be right while the failure stays."""
 _PLEASED = re.compile(
     r"(?:^|thought:|[.!]\s)\s*(?:(?:great|perfect|excellent|good|correct)[.!]|it (?:passed|works|worked)\b)"
 )
-_OF_THE_FAULT = re.compile(r"reproduc|confirm")
+_OF_THE_FAULT = re.compile(r"reproduc|confirm|fail(?:s|ed) as expected")
 _REPRODUCED = re.compile(
-    r"\b(?:issue|bug|problem) is (?:reproduced|confirmed)"
+    r"\b(?:issue|bug|problem|error) (?:is|was|has been) (?:\w+ly )?(?:reproduced|confirmed)"
     r"|(?<!not )(?<!n't )\b(?:confirm(?:s|ed)|reproduce[sd]) (?:it\b|the (?:issue|bug|problem|current behavio))"
     r"(?!.{0,20}(?:fixed|solved|gone))"
 )
@@ -64,7 +67,8 @@ def stance_of(answer: Step) -> Stance | None:
 @lru_cache(maxsize=256)
 def _stance(words: str) -> Stance | None:
     claims = _blanked(_SUPPOSED, words)
-    puzzled, wanted = _PUZZLED.search(_blanked(_BRACKETS, words)), _WANTED.search(claims)
+    puzzled = _PUZZLED.search(_blanked(_BRACKETS, words))
+    wanted = None if _REMAINS.search(claims) else _WANTED.search(claims)
     if _OWNED.search(claims):
         return "puzzled"
     if wanted and not (puzzled and "." not in words[wanted.end() : puzzled.start()]):
@@ -88,10 +92,11 @@ def sees_the_fault(answer: Step) -> bool:
 
 
 def is_botched_edit(step: Step, run: Run) -> bool:
-    """A snippet that edits files has crashed in its own code, so nothing was tested."""
+    """A snippet that edits files has crashed in its own code or given up, so nothing was tested."""
     if not (run.inline and run.failure and holds_editing_code(step.action.content)):
         return False
-    return set(_FRAME.findall(step.observation)) in ({"<stdin>"}, {"<string>"})
+    frames = set(_FRAME.findall(step.observation))
+    return frames <= {"<stdin>", "<string>"} if frames else "Error: " not in run.error
 
 
 @dataclass

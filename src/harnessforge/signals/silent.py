@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,7 +18,12 @@ _COMPLAINT = re.compile(
     r"\bstill\b(?! (?:work|pass|correct|succe|fixed|valid|fine|need|want))|\bpersists"
     r"|\b(?:same|identical) (?:result|output)|(?:n't|\bnot) (?:work|fix|help|chang|solv|resolv)|\bno (?:change|effect)"
 )
-_OF_ELSE = re.compile(r"debug|print|\blog|\bno\b.{0,20}output|\b(?:i should|i'll|i will|let's|let me)\b.*\bstill")
+_OF_ELSE = re.compile(
+    r"debug|\b(?:my|the|no|not|any|added) `?print(?:s|ed|ing)?\b|n't print|\blog(?:s|ged|ging)?\b"
+    r"|\bno\b.{0,20}output|\b(?:i should|i'll|i will|let's|let me)\b.*\bstill"
+)
+_WARNING = re.compile(r"^\S+:\d+: \w+Warning: .*\n(?:  .*\n)?", re.MULTILINE)
+"""Many come from compiling a module, and so come and go with its cache."""
 _CAUGHT = re.compile(r"(?i)caught expected|(?:failed|crashed|raised) as expected")
 _AWAITED = re.compile(rf"{_CAUGHT.pattern}|(?<!not )reproduced")
 _QUOTED = re.compile(r"`([^`\n]{6,})`")
@@ -38,7 +43,10 @@ class _Output(NamedTuple):
 def runs_of(steps: Sequence[Step], settings: SignalSettings) -> list[Run | None]:
     """`run_of` each step. A run that seemed to pass has failed if later turns show that its output was wrong."""
     runs = with_copies_known(steps, [run_of(step) for step in steps])
-    _mark_caught(steps, runs)
+    _mark_caught(steps, runs, range(len(runs)))
+    # A script may print the bare message at first, and only later the traceback that shows it to be an error.
+    unjudged = [n for n, run in enumerate(runs) if run and (run.failure or "expected" not in steps[n].observation)]
+    _mark_caught(steps, runs, reversed(unjudged))
     if sum(map(_is_quiet, runs)) > 1:
         for outputs in _own_outputs(steps, runs):
             for same in _wrong(steps, outputs, settings.stuck_failures):
@@ -48,10 +56,11 @@ def runs_of(steps: Sequence[Step], settings: SignalSettings) -> list[Run | None]
     return runs
 
 
-def _mark_caught(steps: Sequence[Step], runs: list[Run | None]) -> None:
+def _mark_caught(steps: Sequence[Step], runs: list[Run | None], places: Iterable[int]) -> None:
     """A script that catches the error that the Dev is after has failed, in whatever words it prints it."""
     last: Run | None = None
-    for place, run in enumerate(runs):
+    for place in places:
+        run = runs[place]
         if run and _is_quiet(run) and (shown := _caught(steps[place].observation, steps[place + 1 : place + 2], last)):
             runs[place] = run._replace(failure=frozenset(shown), error=shown[-1])
             last = runs[place]
@@ -64,7 +73,8 @@ def _mark_caught(steps: Sequence[Step], runs: list[Run | None]) -> None:
 def _caught(output: str, answer: Sequence[Step], last: Run | None) -> list[str]:
     """The lines that repeat the `last` failure's message, or that hold an error in which the Dev sees the fault."""
     if last and (echoes := list(filter(last.echoed_by, _lines(output)))):
-        return [] if "wanted" in map(stance_of, answer) else echoes
+        # An echo may have no heading. The error itself goes with it, so that the next echo is known too.
+        return [] if "wanted" in map(stance_of, answer) else [*filter(last.echoed_by, last.failure), *echoes]
     awaited = "expected" in output and any(map(sees_the_fault, answer))
     return list(filter(_CAUGHT.search, _lines(output))) if awaited else []
 
@@ -95,6 +105,7 @@ def _own_outputs(steps: Sequence[Step], runs: Sequence[Run | None]) -> list[list
 
 def _lines(output: str) -> tuple[str, ...]:
     """Nothing if the script ends on a word of success. To catch the error that it was after is none."""
+    output = _WARNING.sub("", output) if "Warning: " in output else output
     lines = [line.strip()[:MAX_LINE] for line in output.splitlines() if line.strip() and not is_debug(line)]
     passed = lines and SAYS_PASSED.search(lines[-1]) and not _AWAITED.search(lines[-1])
     return () if passed else tuple(map(without_noise, lines[-MAX_LINES:]))
