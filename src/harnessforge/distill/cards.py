@@ -54,7 +54,7 @@ def difficulty_of(attempts: Sequence[Case], settings: DistillSettings, since: in
     solved = [case.facts for case in attempts if case.facts.solved and not case.facts.tampered]
     # A fork that was handed a hint never had the chance to do without.
     free = sum(not (case.facts.parent and case.facts.parent.hint_level) for case in attempts)
-    unaided = sum(not facts.helps for facts in solved) / free
+    unaided = sum(not facts.helps for facts in solved) / max(free, 1)
     turns = median(facts.turns - since for facts in solved) if solved else None
     lowest = min((facts.hint_level for facts in solved), default=None)
     if turns is None or lowest is None:

@@ -60,8 +60,9 @@ def candidates(
                 yield from _across_hint(one, other, settings)
             elif hint == other_hint:
                 yield _judge("cross_model", one[0], max(other, key=lambda case: case.facts.rank), settings)
+    by_id = {case.facts.id: case for case in cases}
     for case in cases:
-        yield from _corrections(case, progress)
+        yield from _corrections(case, case.facts.parent and by_id.get(case.facts.parent.episode), progress)
 
 
 def _judge(kind: PairKind, chosen: Case, rejected: Case, settings: DistillSettings) -> Candidate:
@@ -93,7 +94,7 @@ def _across_hint(one: list[Case], other: list[Case], settings: DistillSettings) 
         yield candidate._replace(matters=gap > 0 and gap >= settings.pass_rate_gap and not rejected.facts.solved)
 
 
-def _corrections(case: Case, progress: Progress) -> Iterator[Candidate]:
+def _corrections(case: Case, parent: Case | None, progress: Progress) -> Iterator[Candidate]:
     if not case.work:
         return
     for retry in case.facts.retries:
@@ -102,7 +103,9 @@ def _corrections(case: Case, progress: Progress) -> Iterator[Candidate]:
         if failed and fixed and fixed.beats(failed):
             counts = [f"{len(score.passing)} targets and broke {score.broken} guards" for score in (fixed, failed)]
             reason = f"From the same files it passed {counts[0]}; the other edit passed {counts[1]}"
-            yield Candidate("correction", case, case, reason, matters=True, retry=retry)
+            # A fork may mend an edit that its parent, and so perhaps another model, made.
+            author = parent if parent and retry.failed.turn <= case.facts.fork_turn else case
+            yield Candidate("correction", case, author, reason, matters=True, retry=retry)
         else:
             yield Candidate("correction", case, case, "", "no_clear_winner" if failed and fixed else "not_graded")
 

@@ -142,6 +142,19 @@ def test_a_correction_is_graded_from_the_failed_edits_own_snapshot(distilled):
     assert (pair.turn, pair.one_turn, pair.chosen[0]["content"]) == (10, True, "")
 
 
+def test_a_correction_in_a_fork_names_the_model_that_made_the_failed_edit(tmp_path):
+    forge = shop_forge(tmp_path / "forge", changes={"M1": CHANGES["M1"]}, fork={"samples": 1, "points": 1})
+    tries = [turn for n in range(3) for turn in (rewrite(f"    return price + {n}\\n"), CHECK)]
+    [parent] = play(forge, {"M1": tries})
+    mending = {7: bash(HALF), 8: bash(CHECK)}
+    with Endpoint(lambda request: mending.get(request.turn, submit()), model="other") as endpoint:
+        fork(forge.configured(model=endpoint.settings())).raise_errors()
+    distill(forge)
+    [pair] = [pair for pair in read_dpo(forge) if pair.kind == "correction"]
+    assert (pair.model, pair.rejected_episode) == ("openai/other", parent)
+    assert pair.rejected_model != pair.model
+
+
 def test_a_copy_with_no_sandbox_and_no_cache_gives_the_same_bytes(distilled, copy, tmp_path):
     shutil.rmtree(copy.datasets_dir)
     bare = {"PATH": str(tmp_path), "HARNESSFORGE_CACHE": str(tmp_path / "cache")}
