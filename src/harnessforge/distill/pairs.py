@@ -62,7 +62,7 @@ def candidates(
                 yield _judge("cross_model", one[0], max(other, key=lambda case: case.facts.rank), settings)
     by_id = {case.facts.id: case for case in cases}
     for case in cases:
-        yield from _corrections(case, case.facts.parent and by_id.get(case.facts.parent.episode), progress)
+        yield from _corrections(case, by_id.get(point.episode) if (point := case.facts.parent) else None, progress)
 
 
 def _judge(kind: PairKind, chosen: Case, rejected: Case, settings: DistillSettings) -> Candidate:
