@@ -107,21 +107,30 @@ class History:
         before, after = self._lines(reverted, path), self._lines(tried, path)
         return before <= after and all(map(_PRINTS.search, after - before))
 
-    def _lasted(self, index: int) -> bool:
-        """Whether some line that the step wrote is still there at the end."""
+    def _lasted(self, index: int, until: int) -> bool:
+        """Whether some line that the step wrote is there after the step `until`."""
         paths = filter(is_source, self.steps[index].files_touched)
-        last = len(self.steps) - 1
-        return any((self._lines(index, p) - self._lines(index - 1, p)) & self._lines(last, p) for p in paths)
+        return any((self._lines(index, p) - self._lines(index - 1, p)) & self._lines(until, p) for p in paths)
+
+    def _last_tries(self, segment: StuckSegment) -> set[int]:
+        """The turns whose edits were made after the last failure, and written over before the segment's end."""
+        tail = [index for index, step in enumerate(self.steps) if segment.failures[-1] < step.turn_id <= segment.end]
+        edits = [index for index in tail if index in self.edits]
+        tries = {self.steps[index].turn_id for index in edits if self._lasted(index, index)}
+        # An edit that writes no line, such as a deletion, may be the fix, and so may the rest of its turn.
+        kept = (index for index in edits if self._lasted(index, tail[-1]) or not self._lasted(index, index))
+        return tries - {self.steps[index].turn_id for index in kept}
 
     def repeats(self, segments: Sequence[StuckSegment]) -> set[int]:
-        """The turns that showed a stuck failure again, and the edits between them that did not last."""
+        """The turns that showed a stuck failure again, and the edits from there on that did not last."""
         turns: set[int] = set()
         for segment in segments:
             first, last = segment.failures[0], segment.failures[-1]
             inside = [(index, step) for index, step in enumerate(self.steps) if first < step.turn_id <= last]
             edits = [(index, step) for index, step in inside if step.files_touched or step.action.type == "edit_file"]
-            lasting = {step.turn_id for index, step in edits if self._lasted(index)}
+            lasting = {step.turn_id for index, step in edits if self._lasted(index, len(self.steps) - 1)}
             turns |= {*segment.failures[1:], *(step.turn_id for _, step in edits)} - lasting
+            turns |= self._last_tries(segment)
         return turns
 
     def retries(self, runs: Sequence[Run | None]) -> Iterator[Retry]:

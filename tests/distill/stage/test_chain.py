@@ -127,6 +127,24 @@ def test_reverted_work_is_a_negative_sample_and_not_trained(distilled):
     assert trained_turns(next(read_sft(forge))) == [1, 2, 3, 5, *range(10, 17)]
 
 
+@pytest.mark.parametrize(
+    ("ending", "trained"),
+    [
+        (["echo 'discount = min' >> shop/prices.py", HALF, CHECK, RANGE], [False, True, True, True]),
+        ([HALF, RANGE, CHECK], [True, True, True]),
+        ([HALF, "sed -i /^rate_0/d shop/__init__.py", CHECK, rewrite("    pass\\n"), HALF, RANGE], [True, True, True]),
+    ],
+)
+def test_a_last_try_that_was_written_over_before_the_loop_ended_is_not_trained(tmp_path, ending, trained):
+    forge, loop = shop_forge(tmp_path / "forge"), [turn for junk in JUNK for turn in (junk, CHECK)]
+    play(forge, {"M1": [READ, *loop, *ending, SUBMIT]}, milestones=["M1"])
+    distill(forge.configured(distill={"grading_seconds": 0}))
+    [row], [segment] = read_sft(forge), read_sft(forge, "segments")
+    turns = range(8, 8 + len(trained))
+    assert [turn in trained_turns(row) for turn in turns] == trained
+    assert (8 in trained_turns(segment)) == trained[0]
+
+
 def test_real_forks_give_a_pair_and_the_hints_worth(distilled):
     forge, manifest = distilled
     [pair] = [pair for pair in read_dpo(forge) if pair.kind == "fork"]
