@@ -1,6 +1,7 @@
 """Builds environments for any language: each once in the user cache, and a stranger's code only in a sandbox."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from harnessforge.errors import BuildError
+from harnessforge.errors import BuildError, InputError
 from harnessforge.settings.base import cache_dir
 
 _LONGEST_SECONDS = 1800
@@ -20,6 +21,8 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _FROM_ETC = ("alternatives", "ld.so.cache", "resolv.conf", "hosts", "nsswitch.conf", "ssl/certs", "pki/tls/certs")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_LOGIN = re.compile(r"(?:^|://)[^\s/]+@")
+_SHARE_LOGINS = "HARNESSFORGE_SHARE_LOGINS"
 
 
 class Done(NamedTuple):
@@ -61,6 +64,16 @@ def can_confine() -> bool:
     return bool(shutil.which("bwrap")) and confined(["true"], {}, {}, network=False).ok
 
 
+def guard_login(name: str, address: str) -> str:
+    """`address`, if a stranger's code may see it. It is not stripped: a refused download looks like a lost package."""
+    if _LOGIN.search(address) and os.environ.get(_SHARE_LOGINS) != "1":
+        raise InputError(
+            f"{name} holds a login, and this environment is built by the project's or a package's own code, which "
+            f"could send it away. Use an address with no login, or set {_SHARE_LOGINS}=1 to allow it."
+        )
+    return address
+
+
 def confined(
     command: Sequence[str],
     read_only: Mapping[str, Path],
@@ -76,7 +89,7 @@ def confined(
     the variables named in `passed`. A `PATH` in `variables` goes in front of the system's.
     """
     names = [*_CERTIFICATES, *passed, *_PROXIES, *map(str.lower, _PROXIES)] if network else []
-    values = {name: os.environ[name] for name in names if name in os.environ}
+    values = {name: guard_login(name, os.environ[name]) for name in names if name in os.environ}
     shared = [*_SYSTEM, *(f"/etc/{name}" for name in _FROM_ETC), *filter(None, map(values.get, _CERTIFICATES))]
     values |= {"HOME": "/tmp", "LANG": "C.UTF-8", "NO_COLOR": "1", **(variables or {})}
     values["PATH"] = ":".join(filter(None, [values.get("PATH"), "/usr/local/bin:/usr/bin:/bin"]))

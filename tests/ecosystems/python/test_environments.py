@@ -2,11 +2,13 @@ import json
 import subprocess
 import sys
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from support.projects import PYTHON
 
 from harnessforge.ecosystems.python.running import guest_source
+from harnessforge.ecosystems.python.tools import confined_with_uv
 from harnessforge.ecosystems.tools import built_once
 from harnessforge.errors import BuildError, InputError
 from harnessforge.settings.base import cache_dir
@@ -141,6 +143,31 @@ def test_setup_commands_change_the_environment_and_cannot_see_the_host(bench, tm
     assert shown.output == "a $b\n1.17.0\n"
     with pytest.raises(BuildError, match=r"(?s)it broke.*environment\.setup"):
         PYTHON.runtime(bench.resolve(root, setup=("echo it broke; false",))).mounts()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("https_proxy", "http://me:hunter2@127.0.0.1:9"),
+        ("ALL_PROXY", "me:hunter2@127.0.0.1:9"),
+        ("UV_INDEX", "a=http://127.0.0.1:9/simple b=http://hunter2@127.0.0.1:9/simple"),
+    ],
+)
+def test_a_build_sees_a_login_only_if_that_is_allowed(monkeypatch, name, value):
+    show = partial(confined_with_uv, ["printenv", name], {}, {})
+    monkeypatch.setenv(name, value)
+    monkeypatch.delenv("HARNESSFORGE_SHARE_LOGINS", raising=False)
+    with pytest.raises(InputError, match=f"{name} holds a login.*HARNESSFORGE_SHARE_LOGINS=1") as refusal:
+        show()
+    assert "hunter2" not in str(refusal.value)
+    assert show(network=False).output == ""
+    monkeypatch.setenv("HARNESSFORGE_SHARE_LOGINS", "1")
+    assert show().output == f"{value}\n"
+
+
+def test_an_at_sign_in_a_path_is_no_login(monkeypatch):
+    monkeypatch.setenv("UV_INDEX", "http://127.0.0.1:9/@team/simple")
+    assert confined_with_uv(["printenv", "UV_INDEX"], {}, {}).output == "http://127.0.0.1:9/@team/simple\n"
 
 
 def test_commits_with_the_same_pins_share_an_environment(bench):

@@ -15,7 +15,7 @@ from pathlib import Path
 from harnessforge.ecosystems.node.running import guest_source
 from harnessforge.ecosystems.node.versions import DEFAULT, NODE, Toolchain, installed
 from harnessforge.ecosystems.recipes import ENV, write_files
-from harnessforge.ecosystems.tools import built_once, confined, require_confinement, run
+from harnessforge.ecosystems.tools import built_once, confined, guard_login, require_confinement, run
 from harnessforge.errors import BuildError, InputError
 from harnessforge.records.files import digest
 from harnessforge.settings.environment import EnvironmentSpec, Project
@@ -155,7 +155,7 @@ def environment(spec: EnvironmentSpec, node: Toolchain) -> Path:
         require_confinement("Installing a project's dependencies")
         log.info("Building an environment: Node.js %s and %s", node.version, spec.packages[0])
         write_files(folder, spec.manifests)
-        variables = {"PATH": f"{NODE}/bin", "npm_config_registry": _registry()}
+        variables = {"PATH": f"{NODE}/bin", "npm_config_registry": guard_login("npm's registry", _registry())}
         # pnpm runs none of a stranger's code, and links to its store only within one mount.
         shares = spec.packages[0].startswith("pnpm@") and not spec.setup
         writable, inside = ({ENV: folder.parent}, f"{ENV}/{folder.name}") if shares else ({ENV: folder}, ENV)
