@@ -26,3 +26,7 @@ MentorPolicy = Annotated[
     str | None, Option("--mentor", metavar="POLICY", help="rules (default), failures, human or off.")
 ]
 Label = Annotated[str | None, Option("--label", metavar="RUN", help="The run's name (default: from the model).")]
+
+
+def clipped(title: str) -> str:
+    return title if len(title) <= 120 else f"{title[:119]}…"

@@ -19,6 +19,7 @@ from harnessforge.cli.common import (
     Replies,
     Rollouts,
     SandboxKind,
+    clipped,
 )
 from harnessforge.cli.plan import Commits, FromRef, Limit, MaxLines, MinLines, Name, NoBundle, Source, ToRef
 
@@ -127,7 +128,7 @@ def _print_made(forge: "Forge", forged: "Forged") -> None:
         elif info.carried.forced:
             notes.append(f"after the force-advance of {info.carried.forced}")
         origin = "" if info.seat.origin == "model" else f" [{info.seat.origin}]"
-        heading = f"{info.milestone_id}, forked" if info.parent else f"{info.milestone_id}  {info.feature[:100]}"
+        heading = f"{info.milestone_id}, forked" if info.parent else f"{info.milestone_id}  {clipped(info.feature)}"
         print(f"{heading}\n    {'; '.join(notes)}{origin}")
     manifest, datasets = forged.manifest, forge.datasets_dir
     made = [

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from harnessforge.cli.common import DEFAULT_DIR, BaseUrl, Dir, Jobs, Model, SandboxKind
+from harnessforge.cli.common import DEFAULT_DIR, BaseUrl, Dir, Jobs, Model, SandboxKind, clipped
 
 if TYPE_CHECKING:
     from harnessforge.api.plan import Planned
@@ -95,7 +95,7 @@ def show(forge: "Forge", planned: "Planned") -> None:
         if proof := planned.proofs.get(milestone.id):
             counts = [len(proof.targets) - len(proof.import_targets), len(proof.import_targets), len(proof.guards)]
         title = milestone.feature or milestone.description.strip().partition("\n")[0]
-        cells = [milestone.id, milestone.kind or "", milestone.source_lines or "", *counts, title[:100]]
+        cells = [milestone.id, milestone.kind or "", milestone.source_lines or "", *counts, clipped(title)]
         table.add_row(*(Text("".join(filter(str.isprintable, str(cell)))) for cell in cells))
     Console().print(table)
     if funnel.commits:
