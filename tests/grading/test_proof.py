@@ -34,14 +34,14 @@ def test_a_hanging_test_is_known_again_after_its_cases_were_renamed(tmp_path):
     assert proof.ungraded == {"tests/test_a.py::test_slow[1]": HANGS}
 
 
-def trial_of(tmp_path, older, written):
+def trial_of(tmp_path, older, written, test_timeout=20):
     bench = Bench(tmp_path)
     head = "import calc, pytest, time, unittest\n"
     start = bench.tree(
         {"pyproject.toml": PYPROJECT, "calc/__init__.py": "READY = False", "tests/test_a.py": head + older}
     )
     end = bench.tree({"calc/__init__.py": "READY = True", "tests/test_a.py": head + older + written}, start)
-    return Trial(bench.grader, start, end, bench.resolve(end, test_timeout=20))
+    return Trial(bench.grader, start, end, bench.resolve(end, test_timeout=test_timeout))
 
 
 def test_a_first_look_runs_older_tests_only_if_the_written_ones_are_too_few(tmp_path):
@@ -65,7 +65,17 @@ def test_a_test_that_is_slow_to_fail_is_found_if_it_is_the_only_one(tmp_path):
 
 
 def test_a_test_that_a_first_look_cut_short_has_its_whole_time_in_the_proof(tmp_path):
-    trial = trial_of(tmp_path, "", f"{SLOW_TO_FAIL}def test_ready(): assert calc.READY\n")
+    cases = "@pytest.mark.parametrize('n', [1, 2])\n" + SLOW_TO_FAIL.replace("()", "(n)", 1)
+    trial = trial_of(tmp_path, "", f"{cases}def test_ready(): assert calc.READY\n")
     look = trial.first_look()
     assert READY in look.targets
-    assert trial.prove(["tests/test_a.py"], 1, look.hanging).targets == [READY, WAITS]
+    assert trial.prove(["tests/test_a.py"], 1, look.hanging, look.slow).targets == [READY, f"{WAITS}[1]", f"{WAITS}[2]"]
+
+
+def test_only_one_case_of_a_hanging_test_gets_the_whole_time(tmp_path):
+    """The first case would end within it, and be a target."""
+    cases = "@pytest.mark.parametrize('n', [3, 999])\ndef test_waits(n):\n"
+    cases += "    time.sleep(n * (not calc.READY))\n    assert calc.READY\n"
+    trial = trial_of(tmp_path, "", f"{cases}def test_ready(): assert calc.READY\n", test_timeout=6)
+    proof = trial.prove(["tests/test_a.py"], 1, slow={WAITS})
+    assert (proof.targets, proof.ungraded) == ([READY], {f"{WAITS}[3]": HANGS, f"{WAITS}[999]": HANGS})

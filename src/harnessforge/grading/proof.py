@@ -42,6 +42,8 @@ class Look(NamedTuple):
     targets: list[str]
     hanging: list[str]
     """Tests that used up their whole time at the start."""
+    slow: list[str]
+    """Tests that were cut short there, and may or may not hang."""
     written: int
     """How many tests are new or changed."""
     skipped: int
@@ -80,7 +82,7 @@ class Trial:
             # When only old tests failed, chance is the likelier cause.
             again = [self.at_start(self._files_of(first.targets), attempt=n, skip=_hanging(first)) for n in (1, 2)]
             first = self._sort([start, *again], [end])
-        return Look(first.targets, _timeouts(start), *self._written_and_skipped(end))
+        return Look(first.targets, _timeouts(start), [], *self._written_and_skipped(end))
 
     def _look_at_written(self) -> Look | None:
         """Runs only the new and changed tests. One that is cut short here still has its whole time in a proof."""
@@ -90,7 +92,9 @@ class Trial:
         end, hurried = self._working(self.at_end(written)), impatient(self.environment)
         start = _finished(self._on_start(hurried if end.seconds < hurried.test_timeout else self.environment, written))
         targets = self._sort([start], [end]).targets
-        return None if self._unchanged(targets) == targets else Look(targets, [], *self._written_and_skipped(end))
+        if self._unchanged(targets) == targets:
+            return None
+        return Look(targets, [], _timeouts(start), *self._written_and_skipped(end))
 
     def _written_and_skipped(self, end: TestRun) -> tuple[int, int]:
         locate, older = self.grader.ecosystem.locate_test, set(self._unchanged(list(end.outcomes)))
@@ -98,13 +102,15 @@ class Trial:
         ran = {locate(test) for test, outcome in end.outcomes.items() if outcome != "skipped"}
         return len(written), len(written - ran)
 
-    def prove(self, files: Sequence[str], repeats: int, hung: Collection[str] = ()) -> Proof:
+    def prove(
+        self, files: Sequence[str], repeats: int, hung: Collection[str] = (), slow: Collection[str] = ()
+    ) -> Proof:
         """Sorts the tests of `files` into targets, guards and those left ungraded. Raises `UnprovedError`.
 
         Every file runs `repeats` times at the end. Of a large suite, only the files with a target do so at the start.
-        `hung` are tests that have used up their whole time before some part of this work.
+        `hung` and `slow` are what first looks at parts of this work have shown.
         """
-        starts, ends = [self._first_at_start(files, hung)], [self._working(self.at_end(files))]
+        starts, ends = [self._first_at_start(files, hung, slow)], [self._working(self.at_end(files))]
         first = self._sort(starts, ends)
         skip = _hanging(first)
         # A file that another file keeps from loading would behave otherwise without it.
@@ -121,15 +127,20 @@ class Trial:
             proof, import_targets=self._older(blocked), test_files=[f for f in files if f not in ends[0].unloadable]
         )
 
-    def _first_at_start(self, files: Sequence[str], hung: Collection[str]) -> TestRun:
+    def _first_at_start(self, files: Sequence[str], hung: Collection[str], slow: Collection[str]) -> TestRun:
         """A test that is known to hang is not waited for again, once a shorter wait shows that it still does.
 
-        That goes for any of its cases, since later commits may have renamed them.
+        That goes for any of its cases, since later commits may have renamed them. Of a test that is only known to be
+        slow, one case gets the whole time, and speaks for the others that the shorter wait cut off.
         """
-        suspect_files = [path for path in self._files_of(hung) if path in files]
+        suspect_files = [path for path in self._files_of([*hung, *slow]) if path in files]
         locate, probe = self.grader.ecosystem.locate_test, self._on_start(impatient(self.environment), suspect_files)
-        still = [test for test in _timeouts(probe) if locate(test) in map(locate, hung)]
-        run = _finished(self.at_start(files, skip=still))
+        still = [test for test in _timeouts(probe) if locate(test) in map(locate, [*hung, *slow])]
+        tried = {locate(test): test for test in still if locate(test) not in map(locate, hung)}
+        run = _finished(self.at_start(files, skip=[test for test in still if test not in tried.values()]))
+        if ended := {function for function, test in tried.items() if run.outcomes.get(test) != "timeout"}:
+            still = [test for test in still if locate(test) not in ended]
+            run = _finished(self.at_start(files, skip=still))
         return replace(run, outcomes=run.outcomes | dict.fromkeys(still, "timeout"))
 
     def _working(self, end: TestRun) -> TestRun:

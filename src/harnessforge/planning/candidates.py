@@ -63,7 +63,7 @@ def grade_units(
         try:
             with open_trial(grader, unit.before, unit.after, unit.date, settings.environment) as trial:
                 look = trial.first_look(targets_needed(unit.source.size))
-            found, unit.hanging = look.targets, look.hanging
+            found, unit.hanging, unit.slow = look.targets, look.hanging, look.slow
             if unit not in pinned:
                 refuse_thin_tests(unit.source.size, len(look.targets))
                 _refuse_skipped_tests(look)

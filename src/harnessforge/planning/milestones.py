@@ -36,7 +36,8 @@ def prove_bundle(grader: Grader, bundle: Bundle, cut: Cut, settings: Settings, r
     refuse_leaked_names(grader.store, grader.ecosystem, cut, {name for unit in bundle for name in unit.introduced})
     with open_trial(grader, cut.start, cut.end, newest.date, settings.environment) as trial:
         hung = {test for unit in bundle for test in unit.hanging}
-        proof = trial.prove(files_to_run(trial, settings.plan), repeats, hung)
+        slow = {test for unit in bundle for test in unit.slow}
+        proof = trial.prove(files_to_run(trial, settings.plan), repeats, hung, slow)
     start = as_commit(grader.store, without_early_tests(grader, cut, proof), newest.before, newest.time)
     return replace(
         proof, start=start, end=as_commit(grader.store, cut.end, newest.after, newest.time), date=newest.date

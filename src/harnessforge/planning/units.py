@@ -30,6 +30,8 @@ class Unit:
     branch_merge: bool = False
     hanging: list[str] = field(default_factory=list, repr=False)
     """Tests that hang before it, once it is graded."""
+    slow: list[str] = field(default_factory=list, repr=False)
+    """Tests that grading did not wait for."""
 
     @property
     def after(self) -> str:
