@@ -59,6 +59,48 @@ def test_a_test_that_arrived_between_a_bundles_commits_and_needs_it_leaves_the_s
     )
 
 
+def test_a_generated_test_that_arrived_in_between_leaves_the_start_too(forge, tmp_path):
+    repo, helper = Repo(tmp_path / "app"), "import pytest\nfrom app import a\n\n\ndef make(test):\n    return test\n"
+    first = {"app/a.py": spaced(rate=0, cap=0), "tests/test_rate.py": cases(), "tests/test_more.py": helper}
+    repo.commit("Start", FIRST | first | {"tests/test_old.py": cases(old="a")})
+    repo.commit("Set the rate (#1)", {"app/a.py": spaced(rate=1, cap=0), "tests/test_rate.py": cases(rate="a.rate")})
+    repo.commit(
+        "More tests (#2)", {"tests/test_more.py": f"{helper}\n\ntest_early = make(lambda: 1 / a.rate and None)\n"}
+    )
+    cap = {"app/a.py": spaced(rate=1, cap=1), "tests/test_rate.py": cases(rate="a.rate", cap="a.cap")}
+    repo.commit("Cap the rate (#3)", cap)
+    proof = plan(forge.configured(plan={"min_lines": 4}), str(repo.path)).proofs["M1"]
+    assert "tests/test_more.py::test_early" in {*proof.targets, *proof.ungraded}
+    assert Store(forge.store_path("app")).text(proof.start, "tests/test_more.py").strip() == helper.strip()
+
+
+def test_a_commit_whose_test_fails_only_when_it_runs_alone_is_not_asked_for(forge, tmp_path):
+    repo, tests = Repo(tmp_path / "app"), {"a_old": "__import__('app.rates')"}
+
+    def commit(title, files):
+        return repo.commit(title, files | {"tests/test_rate.py": cases("import app.a", **tests)})
+
+    commit("Start", FIRST | {"app/a.py": spaced(rate=0), "app/rates.py": ""})
+    tests["exported"] = "app.rates"
+    commit(
+        "Export the rates (#1)", {"app/__init__.py": "from app import rates\n", "CHANGES.md": "- Export the rates.\n"}
+    )
+    tests["rate"] = "app.a.rate"
+    raised = commit("Raise the rates (#1)", {"app/a.py": spaced(rate=1, more=2), "CHANGES.md": "- Raise the rates.\n"})
+    (milestone,) = plan(forge.configured(plan={"min_lines": 3}), str(repo.path)).plan.milestones
+    assert milestone.upstream_commits == [raised]
+
+
+def test_a_fix_for_a_fault_of_its_own_bundle_stays_in_it(forge, tmp_path):
+    repo, commits = Repo(tmp_path / "app"), []
+    repo.commit("Start", FIRST | {"app/a.py": spaced(rate=0, cap=1), "tests/test_rate.py": cases()})
+    for title, cap, tests in (("Set the rate (#1)", 0, {}), ("Fix the rate's cap (#1)", 2, {"cap": "a.cap"})):
+        files = {"app/a.py": spaced(rate=1, cap=cap), "tests/test_rate.py": cases(rate="a.rate", **tests)}
+        commits.append(repo.commit(title, files))
+    (milestone,) = plan(forge.configured(plan={"min_lines": 3}), str(repo.path)).plan.milestones
+    assert milestone.upstream_commits == commits
+
+
 def test_a_bundle_that_fails_its_proof_is_taken_apart(forge, tmp_path):
     repo = Repo(tmp_path / "app")
     repo.commit("Start", FIRST | {"app/a.py": spaced(rate=0, cap=0), "tests/test_rate.py": cases()})
@@ -159,6 +201,14 @@ def test_work_whose_new_tests_are_mostly_skipped_here_is_a_milestone_only_if_pin
     with pytest.raises(InputError, match="thinly tested"):
         plan(forge, str(repo.path))
     assert plan(forge, str(repo.path), commits=[pin]).proofs["M1"].targets == ["tests/test_a.py::Cases::test_rate"]
+
+
+def test_the_tests_of_a_module_that_skips_itself_count_as_skipped(trial):
+    elsewhere = cases("import pytest\npytest.importorskip('psycopg')", **{f"query_{n}": "0" for n in range(5)})
+    change = {"app/a.py": "rate = 1\n", "tests/test_a.py": cases(rate="a.rate"), "tests/test_postgres.py": elsewhere}
+    with trial({"app/a.py": "rate = 0\n"}, change) as opened:
+        look = opened.first_look()
+    assert (look.written, look.skipped) == (6, 5)
 
 
 def test_a_test_whose_name_comes_from_the_source_is_not_graded(trial):

@@ -100,6 +100,11 @@ class Trial:
         locate, older = self.grader.ecosystem.locate_test, set(self._unchanged(list(end.outcomes)))
         written = {locate(test) for test in end.outcomes if test not in older}
         ran = {locate(test) for test, outcome in end.outcomes.items() if outcome != "skipped"}
+        if self.grader.ecosystem.picks_tests(self.environment):
+            # A module that skips itself names none of its tests.
+            heard = {*self._files_of(end.outcomes), *end.unloadable}
+            silent = [self._edit(path) for path in self.affected if path in self._changed and path not in heard]
+            written |= {locate(test) for test in written_tests(silent) if "::test" in test}
         return len(written), len(written - ran)
 
     def prove(
@@ -246,12 +251,12 @@ def _finished(run: TestRun) -> TestRun:
 
 
 def written_tests(edits: Iterable[FileEdit]) -> list[str]:
-    """The functions that these edits add or change, as an ecosystem that `picks_tests` takes them."""
+    """What these edits add or change, for an ecosystem that `picks_tests`. A test may be made by an assignment."""
     return [
         f"{edit.path}::{leaf(symbol.name)}"
         for edit in edits
         for symbol in edit.symbols
-        if symbol.kind == "function" and edit.touches(symbol)
+        if symbol.kind != "class" and edit.touches(symbol)
     ]
 
 

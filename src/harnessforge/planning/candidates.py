@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -50,6 +51,15 @@ def _refuse_skipped_tests(look: Look) -> None:
     """Work for another database or platform would be asked for, and never checked."""
     if look.skipped >= MANY_SKIPPED and 2 * look.skipped > look.written:
         raise UnprovedError(THINLY_TESTED, f"this environment skips {look.skipped} of its {look.written} new tests")
+
+
+def fails_among_older_tests(grader: Grader, unit: Unit, settings: Settings) -> bool:
+    """Whether the unit has a target when whole files run. A test may have failed only because it ran alone."""
+    try:
+        with open_trial(grader, unit.before, unit.after, unit.date, settings.environment) as trial:
+            return bool(trial.first_look(enough=sys.maxsize).targets)
+    except UnprovedError:
+        return False
 
 
 def grade_units(

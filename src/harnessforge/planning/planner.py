@@ -12,7 +12,7 @@
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from harnessforge.errors import BuildError, InputError
@@ -20,7 +20,7 @@ from harnessforge.grading import Grader
 from harnessforge.grading.proof import ENVIRONMENT_BROKEN, FLAKY, NO_FAILING_TEST, START_BROKEN, UnprovedError, without
 from harnessforge.jobs import side_by_side
 from harnessforge.planning.bundling import Arrangement, Barriers, Bundler
-from harnessforge.planning.candidates import grade_units, jobs, refuse_thin_tests
+from harnessforge.planning.candidates import fails_among_older_tests, grade_units, jobs, refuse_thin_tests
 from harnessforge.planning.cutting import Bundle, Cut, Cutter, in_order, postponed
 from harnessforge.planning.free import free_units
 from harnessforge.planning.history import read_units
@@ -191,7 +191,7 @@ class Planner:
                 steady, one_topic = without(proof, flaky), themes.on_one_topic(bundle)
                 described = self.written.describe(bundle, steady, one_topic=one_topic)
                 kept = described.proof.targets
-                if len(bundle) > 1 and (unchecked := self._unchecked(bundle, kept, {*proof.targets, *flaky} - {*kept})):
+                if len(bundle) > 1 and (unchecked := self._unchecked(bundle, proof, kept, flaky)):
                     self.barriers.alone |= unchecked
                     continue
                 if bundle[0] not in self.pinned:
@@ -202,10 +202,15 @@ class Planner:
                 self._reject(bundle, error)
         return chain
 
-    def _unchecked(self, bundle: Bundle, kept: Sequence[str], lost: set[str]) -> set[Unit]:
-        """The units whose own targets proved flaky or unfair. A Dev would be asked for their work, and pass without."""
+    def _unchecked(self, bundle: Bundle, proof: Proof, kept: Sequence[str], flaky: Iterable[str]) -> set[Unit]:
+        """The units whose own targets proved flaky, unfair or none. A Dev would be asked for work, and pass without."""
+        lost = {*proof.targets, *flaky}
         own = {unit: set(self.targets.get(unit, ())) for unit in bundle}
-        return {unit for unit, tests in own.items() if tests & lost and tests.isdisjoint(kept)}
+        bare = {unit: tests for unit, tests in own.items() if tests.isdisjoint(kept)}
+        # The test of a fix for the bundle's own fault is a guard too, but it did fail before that fix.
+        doubted = [unit for unit, tests in bare.items() if tests.intersection(proof.guards)]
+        unfounded = {unit for unit in doubted if not fails_among_older_tests(self.grader, unit, self.settings)}
+        return unfounded | {unit for unit, tests in bare.items() if tests & lost}
 
     def _reject(self, bundle: Bundle, error: UnprovedError) -> None:
         if bundle[0] in self.pinned:
