@@ -255,11 +255,13 @@ def test_failures_differ_by_the_values_that_were_compared():
     assert NODE.failure_lines('  ● adds\n    + Received  + 1\n    -   "a": 3,\n    +   "a": 4,')[1:] == ['+   "a": 4,']
 
 
-@pytest.mark.parametrize("package", ["git+file:///repo", "owner/repo", "a@github:b/c", "a@../b", "a@..", "a.tgz", "."])
+@pytest.mark.parametrize(
+    "package", ["git+file:///repo", "owner/repo", "a@github:b/c", "a@../b", "a@..", "a@npm:b/c", "a.tgz", "."]
+)
 def test_a_package_that_npm_could_run_on_the_host_is_refused(package):
     def dockerfile(*packages):
         return NODE.runtime(EnvironmentSpec(toolchain="22", packages=("npm@10.9.2", *packages))).dockerfile()
 
-    assert "@types/node@^22.1.0" in dockerfile("is-odd", "@types/node@^22.1.0")
+    assert "@types/node@^22.1.0" in dockerfile("is-odd", "odd@npm:is-odd@3", "@types/node@^22.1.0")
     with pytest.raises(InputError, match="name@version"):
         dockerfile(package)

@@ -41,7 +41,8 @@ _PROGRAMS = {
     "pnpm": "pnpm/bin/pnpm.cjs",
     "yarn": "yarn/bin/yarn.js",
 }
-_FROM_REGISTRY = re.compile(r"(?:@\w[\w.-]*/)?\w[\w.-]*(?:@(?!\.)[\w.+^~<>=*| -]+)?(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)")
+_NAME = r"(?:@\w[\w.-]*/)?\w[\w.-]*"
+_FROM_REGISTRY = re.compile(rf"(?:{_NAME}@npm:)?{_NAME}(?:@(?!\.)[\w.+^~<>=*| -]+)?(?<!\.tgz)(?<!\.tar)(?<!\.tar\.gz)")
 _PASSED = ("NODE_EXTRA_CA_CERTS",)
 log = logging.getLogger(__name__)
 
