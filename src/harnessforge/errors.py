@@ -13,6 +13,12 @@ class InputError(ForgeError):
     exit_status = 2
 
 
+class RefusedError(ForgeError):
+    """Going on could run a stranger's program or give a secret away. No step takes this for one damaged file."""
+
+    exit_status = 2
+
+
 class BusyError(ForgeError):
     """Another command is writing the same part of the forge directory."""
 

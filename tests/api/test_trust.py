@@ -15,7 +15,7 @@ from harnessforge.api.screen import screen
 from harnessforge.api.status import status
 from harnessforge.api.trust import trust
 from harnessforge.ecosystems import ecosystem_for
-from harnessforge.errors import InputError
+from harnessforge.errors import RefusedError
 from harnessforge.models import model_of
 from harnessforge.planning.github.material import stars
 from harnessforge.planning.writing.writer import Writer
@@ -59,7 +59,7 @@ def test_no_command_sends_a_key_where_only_the_file_says(filed, endpoint, monkey
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     forge, source = filed("base_url = URL"), str(build_shop(tmp_path / "other").path)
     for command in (lambda: run(forge, ["shop"]), lambda: probe(forge, "shop"), lambda: plan(forge, source)):
-        with pytest.raises(InputError, match=ASKED):
+        with pytest.raises(RefusedError, match=ASKED):
             command()
     assert [check.name for check in doctor(forge) if ASKED in check.detail] == ["model"]
     assert (endpoint.connections, status(forge)[0].name) == (0, "shop")
@@ -79,10 +79,10 @@ def test_trust_outlasts_other_edits_but_no_copy_and_no_change_to_its_lines(filed
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     trust(forge := filed("base_url = URL"))
     model_of(filed("base_url = URL\ntemperature = 1")).check()
-    with pytest.raises(InputError, match=ASKED):
+    with pytest.raises(RefusedError, match=ASKED):
         model_of(Forge(shutil.copytree(forge.root, tmp_path / "copy")))
     for lines in ("base_url = 'http://127.0.0.1:1/v1'", "base_url = URL\nkey_env = 'HOME'"):
-        with pytest.raises(InputError, match=ASKED):
+        with pytest.raises(RefusedError, match=ASKED):
             model_of(filed(lines))
 
 
@@ -109,18 +109,18 @@ def test_no_trust_is_needed_without_a_key_or_for_a_url_that_the_user_gives(filed
 )
 def test_the_other_lines_that_could_leak_or_run_need_trust_too(filed, endpoint, monkeypatch, lines, variable, options):
     monkeypatch.setenv(variable, f"key: {KEY}")
-    with pytest.raises(InputError, match=ASKED):
+    with pytest.raises(RefusedError, match=ASKED):
         run(filed(lines).configured(run=options), ["shop"]).raise_errors()
     assert not endpoint.connections
 
 
 def test_nodes_with_keys_of_their_own_are_not_sent_to_the_files_endpoint(filed):
-    with pytest.raises(InputError, match=ASKED):
+    with pytest.raises(RefusedError, match=ASKED):
         run(filed("base_url = URL"), ["shop"], ray="no address")
 
 
 def test_screening_keeps_its_sandbox(filed, tmp_path):
-    with pytest.raises(InputError, match=ASKED):
+    with pytest.raises(RefusedError, match=ASKED):
         screen(filed("[sandbox]\nkind = 'none'"), [str(tmp_path)])
 
 
@@ -128,9 +128,9 @@ def test_the_github_token_goes_to_the_files_mirror_only_with_trust(filed, monkey
     monkeypatch.setenv("GITHUB_TOKEN", KEY)
     with GitHubServer({}) as github:
         forge = filed(f"[github]\napi_url = '{github.url}'").configured(model={"name": ""})
-        with pytest.raises(InputError, match=ASKED):
+        with pytest.raises(RefusedError, match=ASKED):
             stars(forge, "acme/net")
-        with pytest.raises(InputError, match=ASKED):
+        with pytest.raises(RefusedError, match=ASKED):
             Writer(forge, Store(forge.store_path("shop")), ecosystem_for("python"), "acme/net")
         assert not github.requests
         trust(forge)

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from harnessforge.errors import InputError
+from harnessforge.errors import InputError, RefusedError
 from harnessforge.records.forge import Forge
 from harnessforge.records.store import Store
 
@@ -88,7 +88,7 @@ def test_a_store_that_could_make_git_run_a_program_is_refused(tmp_path, file, te
     store = Store(Forge(tmp_path).store_path("shop"), create=True)
     with (store.path / file).open("a") as changed:
         changed.write(text)
-    with pytest.raises(InputError, match=f"shop.git/{file}"):
+    with pytest.raises(RefusedError, match=f"shop.git/{file}"):
         Forge(tmp_path).store_path("shop")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from harnessforge.errors import InputError
+from harnessforge.errors import InputError, RefusedError
 from harnessforge.records.files import write_bytes
 from harnessforge.records.forge import Forge
 from harnessforge.records.hints import HintText, read_hints
@@ -36,7 +36,7 @@ def test_no_file_from_outside_the_forge_becomes_a_hint(tmp_path, linked):
     link = tmp_path / "forge/hint_sources" / linked
     link.parent.mkdir(parents=True)
     link.symlink_to(tmp_path / "home" / linked)
-    with pytest.raises(InputError, match="leads out of"):
+    with pytest.raises(RefusedError, match="leads out of"):
         read_hints(Forge(tmp_path / "forge"), "net", Milestone(id="M1", description="", verify_commit=""))
 
 

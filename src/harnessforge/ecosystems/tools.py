@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from harnessforge.errors import BuildError, InputError
+from harnessforge.errors import BuildError, RefusedError
 from harnessforge.settings.base import cache_dir
 
 _LONGEST_SECONDS = 1800
@@ -67,7 +67,7 @@ def can_confine() -> bool:
 def guard_login(name: str, address: str) -> str:
     """`address`, if a stranger's code may see it. It is not stripped: a refused download looks like a lost package."""
     if _LOGIN.search(address) and os.environ.get(_SHARE_LOGINS) != "1":
-        raise InputError(
+        raise RefusedError(
             f"{name} holds a login, and this environment is built by the project's or a package's own code, which "
             f"could send it away. Use an address with no login, or set {_SHARE_LOGINS}=1 to allow it."
         )

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from harnessforge.errors import InputError
+from harnessforge.errors import RefusedError
 from harnessforge.settings.base import cache_dir
 
 Tables = Mapping[str, Mapping[str, Any]]
@@ -39,7 +39,7 @@ class Trust:
         """Call this before acting on a setting such as `model.base_url`. Refuses one that only the file vouches for."""
         if key in self._used and not self._is_given():
             listed = "".join(f"\n  {line}" for line in self._lines.values())
-            raise InputError(
+            raise RefusedError(
                 f"{self._path} could come from someone else, so {key} is not used until you trust it:{listed}\n"
                 f"If that is what you want, run `harnessforge trust --dir {shlex.quote(str(self._path.parent))}`. "
                 "Otherwise take those lines out."

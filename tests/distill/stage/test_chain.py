@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import pytest
 from support.chains import CHANGES, OWN_DISCOUNT, SOLVE, SUBMIT, TEST, insert, play, shop_forge
@@ -10,8 +11,9 @@ from support.logs import commands, outputs, trained_turns
 from support.repos import cli
 
 from harnessforge.api.distill import distill
+from harnessforge.api.export import export
 from harnessforge.api.run import fork
-from harnessforge.errors import InputError
+from harnessforge.errors import InputError, RefusedError
 from harnessforge.records.cards import read_analyses, read_cards
 from harnessforge.records.datasets import read_dpo, read_sft
 from harnessforge.records.documents import write_yaml
@@ -184,6 +186,18 @@ def test_a_copy_with_no_sandbox_and_no_cache_gives_the_same_bytes(distilled, cop
     done = cli("distill", "--dir", copy.root, env=bare)
     assert (done.returncode, "snapshots are not graded" in done.stderr) == (0, True)
     assert ("M1", "stuck_point") not in cards_of(copy)
+
+
+def test_a_refused_store_stops_distill_and_export_and_costs_no_dataset(copy):
+    before = outputs(copy)
+    (copy.root / "repos/shop.git/hooks").mkdir(exist_ok=True)
+    (copy.root / "repos/shop.git/hooks/.DS_Store").touch()
+    assert Store(copy.store_path("shop")).repo.is_bare
+    (copy.root / "repos/shop.git/hooks/pre-auto-gc").touch()
+    for work in (distill, partial(export, name="harbor")):
+        with pytest.raises(RefusedError, match="pre-auto-gc"):
+            work(copy)
+    assert outputs(copy) == before
 
 
 def test_an_episode_gets_grading_time_once_unless_more_is_asked_for(copy):

@@ -10,7 +10,7 @@ from support.projects import PYTHON
 from harnessforge.ecosystems.python.running import guest_source
 from harnessforge.ecosystems.python.tools import confined_with_uv
 from harnessforge.ecosystems.tools import built_once
-from harnessforge.errors import BuildError, InputError
+from harnessforge.errors import BuildError, InputError, RefusedError
 from harnessforge.settings.base import cache_dir
 from harnessforge.settings.environment import EnvironmentSpec
 
@@ -157,7 +157,7 @@ def test_a_build_sees_a_login_only_if_that_is_allowed(monkeypatch, name, value):
     show = partial(confined_with_uv, ["printenv", name], {}, {})
     monkeypatch.setenv(name, value)
     monkeypatch.delenv("HARNESSFORGE_SHARE_LOGINS", raising=False)
-    with pytest.raises(InputError, match=f"{name} holds a login.*HARNESSFORGE_SHARE_LOGINS=1") as refusal:
+    with pytest.raises(RefusedError, match=f"{name} holds a login.*HARNESSFORGE_SHARE_LOGINS=1") as refusal:
         show()
     assert "hunter2" not in str(refusal.value)
     assert show(network=False).output == ""
