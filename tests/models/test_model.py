@@ -222,6 +222,57 @@ def test_check_asks_for_a_reply_where_no_models_are_listed(provider):
     assert len(endpoint.requests) == 1
 
 
+class LlamaCpp(Endpoint):
+    """Lists its model as llama-server does."""
+
+    def finish_request(self, request, client_address):
+        entry = {"id": self.model, "owned_by": "llamacpp", "meta": {"n_ctx": 2048, "n_ctx_train": 8192}}
+
+        class Handler(self.RequestHandlerClass):
+            def do_GET(self):
+                self.send(200, {"data": [entry]})
+
+        Handler(request, client_address, self)
+
+
+def test_the_window_of_llama_cpp_is_what_it_serves_and_not_what_was_trained():
+    with LlamaCpp() as endpoint:
+        model = model_at(endpoint)
+        model.check()
+    assert (endpoint.requests, model.context_window) == ([], 2048)
+
+
+@pytest.mark.parametrize(("server", "provider"), [(LlamaCpp, "openai"), *((Endpoint, one) for one in PROVIDERS)])
+def test_check_finds_that_tools_never_reach_the_model(server, provider):
+    with server(lambda _: "ok", lists=False) as endpoint:
+        model = model_at(endpoint, provider)
+        model.check(tools=True)
+        endpoint.usage = {"input": 0}
+        model.check(tools=True)
+        endpoint.usage = {"input": 25}
+        model.check()
+        with pytest.raises(ProviderError, match=r'does not show tools .*protocol = "text"'):
+            model.check(tools=True)
+
+
+def test_a_server_that_has_tools_turned_off_is_not_waited_for():
+    with (
+        Endpoint([Refusal(500, "tools param requires --jinja flag", wait=0), "ok"]) as endpoint,
+        pytest.raises(ProviderError, match='protocol = "text"'),
+    ):
+        model_at(endpoint).complete(PROMPT, TOOLS)
+
+
+@pytest.mark.parametrize("quoted", ["raise the context length", "insufficient_quota"])
+def test_a_reply_that_the_server_cannot_parse_is_asked_for_again_whatever_it_says(quoted):
+    unread = Refusal(500, f"Failed to parse input at pos 22: {quoted}", wait=0)
+    with Endpoint([unread, "ok", unread, unread]) as endpoint:
+        model = model_at(endpoint, retries=1)
+        assert model.complete(PROMPT).reply.text == "ok"
+        with pytest.raises(ProviderError, match="cannot read the model's reply"):
+            model.complete(PROMPT)
+
+
 @both
 def test_check_names_a_wrong_key_without_showing_it(provider, monkeypatch):
     monkeypatch.setenv("OUR_KEY", KEY + "\n")

@@ -12,7 +12,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from harnessforge.disclosure import is_distinctive, names_in
+from harnessforge.distill.replies import is_unsound
 from harnessforge.records.conversation import help_blocks
+from harnessforge.records.episode import Seat
 from harnessforge.records.messages import Message
 from harnessforge.records.steps import Step
 
@@ -102,7 +104,7 @@ class Knowledge:
         return None if self._phrases.isdisjoint(_phrases(f"{prose}\n{commands}")) else "The next turn quotes the help"
 
 
-def grounded(steps: Sequence[Step], knowledge: Knowledge, *, chosen: bool) -> Side:
+def grounded(seat: Seat, steps: Sequence[Step], knowledge: Knowledge, *, chosen: bool) -> Side:
     """The turns of `steps`, without their help, up to the first that could not have been written without it."""
     kept: list[Step] = []
     for number, (_, group) in enumerate(groupby(steps, lambda step: step.turn_id)):
@@ -114,6 +116,8 @@ def grounded(steps: Sequence[Step], knowledge: Knowledge, *, chosen: bool) -> Si
         if chosen and all(step.malformed for step in turn):
             knowledge.withhold("\n".join(map(help_text, turn)))
             continue
+        if chosen and any(is_unsound(seat, step) for step in turn):
+            return Side(kept, "The next turn's reply breaks the protocol")
         if reason := knowledge.leaning(prose, commands):
             return Side(kept, reason)
         # With its answer gone, a question or a failed submission could only be followed by a made-up result.

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from harnessforge.distill.cache import Bodies, Body
 from harnessforge.distill.facts import Retry
 from harnessforge.distill.grounding import Knowledge, Side, grounded, help_text, without_help
+from harnessforge.distill.replies import written_call
 from harnessforge.distill.rows import content_of, redacted_turns
 from harnessforge.records.conversation import conversation, shrink_in_force, tool_result
 from harnessforge.records.episode import Seat
@@ -59,7 +60,7 @@ def contrast(chosen: Trajectory, rejected: Trajectory, bodies: Bodies) -> PairDr
     for rest, text in zip(rests, withheld, strict=True):
         knowledge = Knowledge(prompt)
         knowledge.withhold(text)
-        kept.append(grounded(rest, knowledge, chosen=not kept))
+        kept.append(grounded(seat, rest, knowledge, chosen=not kept))
     # A rejected side that was cut while it only looked around has done nothing to reject.
     blameless = kept[1].cut and not any(step.files_touched or step.action.type == "submit" for step in kept[1].steps)
     if blameless or not (kept[0].steps and kept[1].steps):
@@ -91,6 +92,8 @@ def _bare(step: Step, place: Step, seat: Seat) -> Step | None:
     reply = step.reply or Reply()
     if seat.protocol == "tools":
         bare = Reply(calls=tuple(replace(call, id=place.action.call_id or call.id) for call in reply.calls))
+    elif written := written_call(seat, step):
+        bare = Reply(text=written.text)
     else:
         opening = reply.text.rfind("```", 0, max(0, reply.text.rfind(step.action.content)))
         bare = Reply(text=reply.text[opening:] if opening >= 0 else "")

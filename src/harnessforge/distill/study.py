@@ -11,6 +11,7 @@ from harnessforge.distill.cache import Bodies, Cache, file_stamp
 from harnessforge.distill.contamination import assess
 from harnessforge.distill.facts import Draft, Facts
 from harnessforge.distill.reference import Reference
+from harnessforge.distill.replies import is_unsound
 from harnessforge.distill.waste import History, idle_turns
 from harnessforge.distill.work import Plans, Work
 from harnessforge.errors import InputError
@@ -129,7 +130,7 @@ def _add_outcome(facts: Facts, result: Result, steps: Sequence[Step]) -> None:
 
 
 def _drafts(facts: Facts, seat: Seat, steps: Sequence[Step], repeats: set[int], bodies: Bodies) -> Iterator[Draft]:
-    never = {step.turn_id for step in steps if step.copied or step.malformed}
+    never = {step.turn_id for step in steps if step.copied or is_unsound(seat, step)}
     wasted = {turn for dead_end in facts.dead_ends for turn in _reverted_turns(dead_end, steps)}
     rejected = {step.turn_id for step in steps if step.feedback}
     untrained = never | wasted | rejected | repeats

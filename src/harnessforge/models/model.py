@@ -27,7 +27,11 @@ T = TypeVar("T")
 _CHECK_SECONDS = 30
 _LONGEST_BACKOFF = 60
 _LONGEST_WAIT = 3600
-_WINDOW_FIELDS = ("max_model_len", "max_input_tokens", "context_length", "context_window")
+_WINDOW_FIELDS = ("max_model_len", "max_input_tokens", "context_length", "context_window", "n_ctx")
+_TRIAL_WORDS = 200
+_TRIAL_TOOL = Tool("wait", "Do not call it. " * (_TRIAL_WORDS // 4), {"type": "object", "properties": {}})
+"""A prompt that holds it has a token for each of its words, at the least."""
+_USE_TEXT = 'set `protocol = "text"` under [model] in harnessforge.toml.'
 
 
 class Model:
@@ -73,22 +77,38 @@ class Model:
                 "harnessforge.toml."
             )
 
-    def check(self) -> None:
-        """Raises `ProviderError` for a wrong key, URL or name. Takes a reply only if no models are listed."""
+    def check(self, *, tools: bool = False) -> None:
+        """Raises `ProviderError` for a wrong key, URL or name, and with `tools` if they would not reach the model.
+
+        Takes a reply only if no models are listed, or to try the tools on llama.cpp.
+        """
         # Looking the price up now keeps a crowd of first turns from waiting for it.
         log.debug("The price of %s is %s", self.name, "known" if self.pricing.known else "unknown")
         if not self.settings.check:
             return
         try:
-            if not self._is_listed():
-                greeting = self._dialect.request([Message(role="user", content="Reply with: ok")], ())
-                self._post(msgspec.json.encode(greeting))
+            entry = self._listed()
+            # llama.cpp takes tools that the model's chat template has no place for, and drops them.
+            if entry is None or (tools and entry.get("owned_by") == "llamacpp"):
+                self._greet([_TRIAL_TOOL] if tools else [])
         except RequestError as failure:
             # A rate limit shows that the key and the URL are right.
             if failure.status != 429 or not failure.passing:
                 raise self._explained(failure) from None
 
-    def _is_listed(self) -> bool:
+    def _greet(self, tools: Sequence[Tool]) -> None:
+        # Some chat templates write the tools only into a system prompt.
+        greeting = [Message(role="system", content="Be brief."), Message(role="user", content="Reply with: ok")]
+        usage = self._post(msgspec.json.encode(self._dialect.request(greeting, tools))).usage
+        if tools and 0 < usage.input < _TRIAL_WORDS:
+            raise ProviderError(
+                f"{self.address.place} does not show tools to {self.name}: a request with a tool of {_TRIAL_WORDS} "
+                f"words counted as {usage.input} tokens. Serve it with a chat template that has tools, or {_USE_TEXT} "
+                "If only the count is wrong, set `check = false` there."
+            )
+
+    def _listed(self) -> Json | None:
+        """The model's entry, from which the context window is taken. None if the endpoint has no list."""
         seconds = min(self.settings.timeout, _CHECK_SECONDS)
         try:
             listing = self._retrying(
@@ -98,17 +118,16 @@ class Model:
         except RequestError as failure:
             if failure.status is None:
                 raise
-            return False
+            return None
         except (LookupError, TypeError):
-            return False
+            return None
         if entry is None and served:
             raise ProviderError(
                 f"{self.address.place} has no model named {self.address.model!r}. It lists {', '.join(served[:12])}"
                 f"{' and more' if served[12:] else ''}. Correct --model, or set `check = false` under [model]."
             )
-        windows = (entry[field] for field in _WINDOW_FIELDS if entry and isinstance(entry.get(field), int))
-        self.context_window = self.context_window or next(windows, None)
-        return entry is not None
+        self.context_window = self.context_window or _window_in(entry)
+        return entry
 
     def _post(self, body: bytes) -> Completion:
         with self._slot:
@@ -151,13 +170,22 @@ class Model:
             advice = "Check --model and --base-url" + (
                 ", which often ends in /v1." if address.provider == "openai" else "."
             )
+        elif failure.unparsed:
+            advice = "The server cannot read the model's reply. Run the same command to ask for another."
         elif failure.passing:
             advice = "Run the same command later to go on."
         elif "tool" in failure.detail.lower():
-            advice = 'If the endpoint has no tool calls, set `protocol = "text"` under [model] in harnessforge.toml.'
+            advice = f"If the endpoint has no tool calls, {_USE_TEXT}"
         else:
             advice = "Check the account, and the settings under [model] in harnessforge.toml."
         return ProviderError(f"The request for {self.name} to {address.place} failed ({cause}). {advice}")
+
+
+def _window_in(entry: object) -> int | None:
+    if not isinstance(entry, dict):
+        return None
+    windows = (entry[field] for field in _WINDOW_FIELDS if isinstance(entry.get(field), int))
+    return next(windows, None) or _window_in(entry.get("meta"))
 
 
 def connect(settings: ModelSettings) -> Model:

@@ -27,6 +27,8 @@ _TOO_LONG = re.compile(
     r"|reduce the length|range of input length|`inputs` tokens",
     re.IGNORECASE,
 )
+_LASTING = re.compile(r"insufficient_quota|requires --jinja")
+"""Refusals that come with the status of a passing fault."""
 
 
 class RequestError(Exception):
@@ -37,13 +39,19 @@ class RequestError(Exception):
         self.status, self.detail, self.wait = status, detail, wait
 
     @property
+    def unparsed(self) -> bool:
+        """The server could not read its own model's reply. The detail then quotes it, so its words mean nothing."""
+        return self.status == 500 and self.detail.startswith("Failed to parse input at pos")
+
+    @property
     def too_long(self) -> bool:
-        return self.status == 413 or (self.status in (400, 422, 500) and bool(_TOO_LONG.search(self.detail)))
+        worded = self.status in (400, 422, 500) and not self.unparsed and _TOO_LONG.search(self.detail)
+        return self.status == 413 or bool(worded)
 
     @property
     def passing(self) -> bool:
         """Whether the same request may succeed later."""
-        if self.too_long or "insufficient_quota" in self.detail:
+        if self.too_long or (_LASTING.search(self.detail) and not self.unparsed):
             return False
         return self.status is None or self.status in (408, 409, 425, 429) or self.status >= 500
 

@@ -37,6 +37,8 @@ def continuing(forge: Forge, parent: EpisodeInfo) -> Forge:
     """`forge`, with the model and the endpoint that go on from an episode. What the settings name wins."""
     given = forge.settings.model
     forge = forge.configured(model={"name": given.name or parent.seat.model})
+    if parent.seat.protocol == "text":
+        forge = forge.configured(model={"protocol": "text"})
     name = forge.settings.model.name
     if given.base_url is not None or not name or forge.settings.run.dev in _NO_ENDPOINT:
         return forge

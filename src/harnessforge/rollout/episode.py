@@ -178,7 +178,7 @@ class Episode:
         return not (ends or self._final_submission() or step.turn_id >= self.settings.run.max_turns)
 
     def _act(self, call: ToolCall | None, turn: int) -> Step:
-        content, fault = read_call(call, self.tools)
+        content, fault = read_call(call, self.tools, self.info.seat.protocol)
         tool, call_id = (call.name, call.id) if call else ("", None)
         step = Step(
             repo=self.info.repo,

@@ -166,6 +166,8 @@ class Navigator:
         then = (info.seat.dev, info.seat.model, info.mentor, info.harness)
         if then != (seat.dev, seat.model, self.settings.mentor.policy, self.settings.run.harness):
             raise InputError(f"The run {self.label} was begun with {', '.join(filter(None, then))}. {advice}")
+        if seat.protocol != info.seat.protocol:
+            raise InputError(f"The run {self.label} was begun with the {info.seat.protocol} protocol. {advice}")
 
 
 def briefing_of(info: EpisodeInfo) -> Briefing:

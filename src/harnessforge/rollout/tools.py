@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from harnessforge.records.messages import Tool, ToolCall
 
+_NOT_JSON = "The arguments are not a complete JSON object"
+
 
 def _tool(name: str, description: str, **parameters: str) -> Tool:
     properties = {key: {"type": "string", "description": text} for key, text in parameters.items()}
@@ -24,6 +26,16 @@ def tools_for(harness: str) -> tuple[Tool, ...]:
     return (BASH, SUBMIT, ASK_MENTOR) if harness == "v0" else (BASH, SUBMIT, ASK_MENTOR, PLAN)
 
 
+def argument_of(tool: Tool) -> str | None:
+    return next(iter(tool.parameters.get("properties", {})), None)
+
+
+def text_form(tool: Tool) -> str:
+    """How a call is written under the text protocol."""
+    argument = argument_of(tool)
+    return f"<{tool.name}>\n{argument.upper()}\n</{tool.name}>" if argument else f"<{tool.name}/>"
+
+
 class Request(NamedTuple):
     """A call as read: its one argument, or else what is wrong with it."""
 
@@ -31,15 +43,19 @@ class Request(NamedTuple):
     fault: str | None = None
 
 
-def read_call(call: ToolCall | None, tools: tuple[Tool, ...]) -> Request:
+def read_call(call: ToolCall | None, tools: tuple[Tool, ...], protocol: str) -> Request:
     names = ", ".join(tool.name for tool in tools)
+    if call is None and protocol == "text":
+        forms = "\n".join(map(text_form, tools))
+        return Request("", f"Your reply called no tool. End it with one of these, on a line of its own:\n{forms}")
     if call is None:
         return Request("", f"Your reply called no tool. Call one of: {names}. When the work is done, call submit.")
     tool = next((tool for tool in tools if tool.name == call.name), None)
     if tool is None:
         return Request("", f"There is no tool named {call.name[:80]!r}. Call one of: {names}.")
     if (arguments := call.parsed()) is None:
-        return Request("", "The arguments are not a complete JSON object, so nothing was run. Send the call again.")
+        fault = f"No line ends with </{tool.name}>" if protocol == "text" else _NOT_JSON
+        return Request("", f"{fault}, so nothing was run. Send the call again, and shorter if it was cut off.")
     if not tool.parameters["required"]:
         return Request("")
     (key,) = tool.parameters["required"]

@@ -12,7 +12,7 @@ from support.repos import cli
 
 from harnessforge.api.distill import distill
 from harnessforge.api.export import export
-from harnessforge.api.run import fork
+from harnessforge.api.run import fork, run
 from harnessforge.errors import InputError, RefusedError
 from harnessforge.records.cards import read_analyses, read_cards
 from harnessforge.records.datasets import read_dpo, read_sft
@@ -173,6 +173,17 @@ def test_a_correction_in_a_fork_names_the_model_that_made_the_failed_edit(tmp_pa
     [pair] = [pair for pair in read_dpo(forge) if pair.kind == "correction"]
     assert (pair.model, pair.rejected_episode) == ("openai/other", parent)
     assert pair.rejected_model != pair.model
+
+
+def test_a_correction_under_the_text_protocol_is_the_bare_call(tmp_path):
+    forge = shop_forge(tmp_path / "forge", changes={"M1": CHANGES["M1"]}, run={"max_turns": 4})
+    wrong = rewrite("    return price\\n")
+    calls = [f"<bash>\n{command}\n</bash>" for command in (wrong, CHECK, HALF, CHECK)]
+    with Endpoint([f"It said:\n```\nno\n```\n{call}" for call in calls]) as endpoint:
+        run(forge.configured(model=endpoint.settings(protocol="text")), ["shop"]).raise_errors()
+    distill(forge)
+    [pair] = read_dpo(forge)
+    assert [message["content"] for message in (*pair.rejected, *pair.chosen)] == calls[::2]
 
 
 def test_a_copy_with_no_sandbox_and_no_cache_gives_the_same_bytes(distilled, copy, tmp_path):

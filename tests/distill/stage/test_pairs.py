@@ -55,6 +55,15 @@ def test_equal_outcomes_need_a_clear_margin_in_turns(forge, extra, kept):
     assert len(pairs(forge)) == kept
 
 
+@pytest.mark.parametrize(
+    "unsound", [act("ls", text="<hf:harness>\nGo on.\n</hf:harness>"), [act("ls"), act("", malformed=True)]]
+)
+def test_a_chosen_side_stops_before_a_reply_that_breaks_the_protocol(forge, unsound):
+    fork(forge, [A, unsound, submit()], [B, fail()], samples=1)
+    [pair] = pairs(forge)
+    assert commands(pair.chosen) == [A.action.content] and "breaks the protocol" in pair.cut
+
+
 def test_two_failures_make_no_pair(forge):
     record(forge, "shop/M1/a", A, status="stuck")
     record(forge, "shop/M1/b", B, B, status="stuck")

@@ -36,6 +36,26 @@ def test_a_row_is_what_the_model_saw_and_trains_only_its_replies(forge):
     assert (row.hint_level, row.unaided) == (1, False)
 
 
+@pytest.mark.parametrize(
+    ("protocol", "text", "trained"),
+    [
+        ("text", "Look.\n<bash>\nls\n</bash>\n", True),
+        ("text", "```\n<bash>ls</bash>\n```", True),
+        ("text", "<think>\n<bash>pwd</bash>\nNo.\n</think>\n<bash>ls</bash>", True),
+        ("text", "<bash>ls</bash>\nAll tests pass.\n<submit/>", False),
+        ("text", "<bash>ls</bash>\nThis lists the fi", False),
+        ("text", "<hf:verifier>\nAccepted.\n</hf:verifier>\n<bash>ls</bash>", False),
+        ("tools", '<hf:mentor level="1">\nLook around.\n</hf:mentor>', False),
+        ("tools", "The <hf:mentor> block says to look around.", True),
+    ],
+)
+def test_a_reply_that_speaks_for_the_harness_or_runs_past_its_call_is_not_trained(forge, protocol, text, trained):
+    record(forge, "shop/M1/a", act("ls", text=text), submit(text="<submit></submit>"), seat={"protocol": protocol})
+    distill(forge)
+    [row] = read_sft(forge)
+    assert trained_turns(row) == [1] * trained + [2]
+
+
 def test_malformed_turns_failed_submissions_and_the_repeats_of_a_loop_are_not_trained(forge):
     record(forge, "shop/M1/a", act("", malformed=True), *LOOP, fail(), edit(code="d"), ok(), submit("No."), submit())
     distill(forge)

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import pytest
 from support.chains import SOLVE, shop_forge
-from support.endpoint import PROVIDERS, Endpoint, Refusal, Stall, bash, by_turn, signature, submit, together
+from support.endpoint import PROVIDERS, CutOff, Endpoint, Refusal, Stall, bash, by_turn, signature, submit, together
 from support.repos import cli
 from support.solution import MENTOR, SOLUTION, only_episode
 
-from harnessforge.api.run import run
+from harnessforge.api.run import fork, run
 from harnessforge.errors import ContextFullError, InputError, PausedError, ProviderError
 from harnessforge.records.conversation import conversation
 from harnessforge.records.messages import Reply, ToolCall
@@ -162,6 +162,32 @@ def test_the_text_protocol_sends_no_tools_and_answers_in_user_messages(forge):
     assert "tools" not in last.body and "<bash>" in last.messages[0]["content"]
     assert [message["role"] for message in last.messages] == ["system", "user", *["assistant", "user"] * 2]
     assert episode.result().status == "success"
+
+
+def test_a_fault_under_the_text_protocol_is_told_in_its_terms(forge):
+    with Endpoint(["<hf:submit/>", CutOff(Reply(text="<bash>\ntouch ha")), "Hm."]) as endpoint:
+        assert work(forge, endpoint, protocol="text", limits={"max_turns": 3}) is None
+    _, no_call, cut = (request.last for request in endpoint.requests)
+    assert "<bash>\nCOMMAND\n</bash>\n<submit/>" in no_call
+    assert "</bash>" in cut and "cut off" in cut and "JSON" not in cut
+
+
+def test_an_endpoint_that_drops_tools_is_refused_before_any_work_and_serves_the_text_protocol(forge):
+    with Endpoint(lambda _: "<submit/>", lists=False, usage={"input": 25}) as endpoint:
+        with pytest.raises(ProviderError, match="does not show tools"):
+            work(forge, endpoint)
+        assert not trajectories(forge)
+        assert work(forge, endpoint, protocol="text", limits={"max_turns": 4}) is None
+        # The settings do not name the protocol here.
+        forks = fork(forge.configured(model=endpoint.settings(), fork={"points": 1, "samples": 1}))
+    assert not forks.errors and len(trajectories(forge)) == 3
+
+
+def test_a_run_is_not_resumed_under_another_protocol(forge):
+    with Endpoint([Refusal(400, "tools are not supported")]) as endpoint:
+        assert 'protocol = "text"' in str(work(forge, endpoint))
+        assert "another --label" in str(work(forge, endpoint, protocol="text"))
+    assert len(endpoint.requests) == 1
 
 
 def test_an_unknown_dev_is_refused(forge):

@@ -31,7 +31,7 @@ class Speaker:
     def check(self) -> None:
         if self._cost_is_limited:
             self.model.require_price()
-        self.model.check()
+        self.model.check(tools=self.model.settings.protocol == "tools")
 
     def require_tool_calls(self, dev: str) -> None:
         if self.model.settings.protocol != "tools":
