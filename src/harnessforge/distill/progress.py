@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from harnessforge.distill.facts import Facts, Retry, State
 from harnessforge.distill.work import Chain, Work
-from harnessforge.errors import ForgeError, LimitError
+from harnessforge.errors import ForgeError, LimitError, RefusedError
 from harnessforge.grading import Grader
 from harnessforge.jobs import side_by_side
 from harnessforge.records.cards import Point
@@ -115,6 +115,8 @@ class Progress:
             score = Score.of(grader.grade(tree, info.start_tree, work.proof, targets, guards))
         except LimitError:
             score = Score(())
+        except RefusedError:
+            raise
         except ForgeError as error:
             self._failed.add(work)
             log.warning("The snapshots of %s cannot be graded here: %s", work.name, error)

@@ -211,6 +211,18 @@ def test_a_refused_store_stops_distill_and_export_and_costs_no_dataset(copy):
     assert outputs(copy) == before
 
 
+def test_an_untrusted_sandbox_stops_distill_and_costs_no_card(copy):
+    before = outputs(copy)
+    shutil.rmtree(copy.root / "grades")
+    (settings := copy.root / "harnessforge.toml").write_text('[sandbox]\nkind = "none"\n')
+    with pytest.raises(RefusedError, match="harnessforge trust"):
+        distill(Forge(copy.root))
+    assert outputs(copy) == before
+    settings.unlink()
+    distill(copy)
+    assert outputs(copy) == before
+
+
 def test_an_episode_gets_grading_time_once_unless_more_is_asked_for(copy):
     shutil.rmtree(copy.root / "grades")
     ungraded = distill(copy.configured(distill={"grading_seconds": 1e-9})).snapshots.dropped["not_graded"]
