@@ -2,9 +2,9 @@
 
 import re
 
-from harnessforge.models.text_calls import TextCall, first_call
 from harnessforge.records.episode import Seat
 from harnessforge.records.steps import Step
+from harnessforge.records.text_calls import TextCall, first_call
 
 _BLOCK = re.compile(r"^[ \t]*</?hf:", re.MULTILINE)
 

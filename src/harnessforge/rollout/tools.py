@@ -56,9 +56,8 @@ def read_call(call: ToolCall | None, tools: tuple[Tool, ...], protocol: str) -> 
     if (arguments := call.parsed()) is None:
         fault = f"No line ends with </{tool.name}>" if protocol == "text" else _NOT_JSON
         return Request("", f"{fault}, so nothing was run. Send the call again, and shorter if it was cut off.")
-    if not tool.parameters["required"]:
+    if (key := argument_of(tool)) is None:
         return Request("")
-    (key,) = tool.parameters["required"]
     content = arguments.get(key)
     if not isinstance(content, str) or not content.strip() or "\0" in content:
         return Request("", f"{tool.name} needs `{key}`: a text that is not empty and has no NUL. Nothing was run.")

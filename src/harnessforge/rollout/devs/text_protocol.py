@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from harnessforge.models.text_calls import first_call
 from harnessforge.records.messages import Reply, Tool, ToolCall
+from harnessforge.records.text_calls import first_call
 from harnessforge.rollout.devs.protocol import Briefing
 from harnessforge.rollout.tools import argument_of, text_form
 
